@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from rsihub import BadReply, TrainTask, toolkit
+from rsihub import BadReply, TrainTask
 from rsihub.testing import ScriptedModel, prompts
 from rsihub_sieve.alike import nearest
 from rsihub_sieve.edit import Edit
@@ -26,6 +26,7 @@ def test_each_kind_of_edit_changes_only_its_own_lines(experiment):
             "- Refunds go\nto billing.",
             PROMPT.replace("two", "two\n- Refunds go to billing."),
         ),
+        ("add", "It guessed.\n\n**Rule:** If so, so.", PROMPT.replace("two", "two\n- If so, so.")),
         ("add", "two", PROMPT),
         ("revise", "Line 2: - uno", PROMPT.replace("one", "uno")),
         ("revise", "**3**: REMOVE", PROMPT.replace("- two\n", "")),
@@ -56,7 +57,9 @@ def test_each_kind_of_edit_changes_only_its_own_lines(experiment):
                     assert edited(kind) == expected
             example = '- two\n- For the input "t1", the right answer is "yes".\n\nTicket'
             assert example in edited("examples")
-            assert toolkit.describe_agent(ctx) in model.requests[0]["messages"][0]["content"]
+            asked = model.requests[0]["messages"][0]["content"]
+            assert ctx.agent.scoring in asked
+            assert asked.count("### Task") == asked.count(PROMPT) == 1
     assert len(model.requests) == len(cases)
 
 

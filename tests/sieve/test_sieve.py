@@ -196,7 +196,7 @@ def test_the_benchmarks_stand_in_agrees_with_a_real_run():
 
 def test_its_own_proposer_adds_rules_that_combine(experiment):
     def reply(body):
-        return "Know g1 g2 s1" if "new rule" in body["messages"][0]["content"] else "?"
+        return "Know g1 g2 s1" if "one short rule" in body["messages"][0]["content"] else "?"
 
     with ScriptedModel(reply) as model:
         run = experiment(

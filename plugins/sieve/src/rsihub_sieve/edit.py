@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import attrs
 
-from rsihub import BadReply, CheckContext, MutateContext, Mutation, Status, hookimpl, toolkit
+from rsihub import BadReply, CheckContext, MutateContext, Mutation, hookimpl, toolkit
 
 _SHARES = {"add": 11, "examples": 5, "revise": 3, "rewrite": 1}
-_EARLIER = 4
 _EXAMPLE_CHARS = 600
 _RULE_CHARS = 1000
 _REVISION = re.compile(r"^\W*(?:line )?(\d{1,6})[*`]*[:.] ?(.*)$", re.IGNORECASE | re.MULTILINE)
+_RULE = re.compile(r"^[*#` -]*(?:new )?rule[*]*:[*\s]*(.+)$", re.IGNORECASE | re.MULTILINE)
 _LEADS_INTO_THE_TASK = re.compile(r"\{\s*\w+\s*\}|:\s*\Z")
 
 
@@ -65,11 +65,12 @@ class Edit:
         return Mutation(toolkit.clip(summary, _RULE_CHARS), data={"kind": kind})
 
     def _ask(self, ctx: MutateContext, kind: str, name: str, current: str) -> str:
-        earlier = [each for each in ctx.archive if each.status is not Status.ACCEPTED][-_EARLIER:]
+        # Shown more than this, a small model writes one rule for unrelated failures.
+        shown = ctx.rollout.trials[:1] if kind == "add" else None
         request = toolkit.Prompt("rsihub_sieve", f"{kind}.md").render(
             file=name,
             current=toolkit.fence(current),
-            evidence=toolkit.brief(ctx, surface=False, earlier=earlier),
+            evidence=toolkit.brief(ctx, agent=False, surface=False, trials=shown, earlier=[]),
         )
         return toolkit.ask(ctx, request, str, model=self.model)
 
@@ -91,7 +92,9 @@ def _quoted(text: str) -> str:
 
 
 def _rule(reply: str) -> str:
-    rule = " ".join(toolkit.extract_fenced(reply).split()).removeprefix("- ")
+    marked = _RULE.findall(reply)
+    rule = " ".join((marked[-1] if marked else toolkit.extract_fenced(reply)).split())
+    rule = rule.removeprefix("- ")
     if not 0 < len(rule) <= _RULE_CHARS:
         raise BadReply(f"The reply is not one short rule: {toolkit.clip(reply, 200)!r}")
     return rule

@@ -36,6 +36,7 @@ def brief(
     ctx: MutateContext,
     *,
     folder: Path | None = None,
+    agent: bool = True,
     surface: bool = True,
     size: int = 80_000,
     trials: Sequence[Trial] | None = None,
@@ -45,18 +46,19 @@ def brief(
 
     It is Markdown of about `size` at most. If the analyzers quote no trial, some of `trials`, by
     default the rollout's, are shown. `earlier` is for `attempts`. With `folder`, from
-    `evidence_folder`, it also says what can be looked up there.
+    `evidence_folder`, it also says what can be looked up there. Without `agent`, it tells only how
+    the agent is scored, for a request that shows the prompt itself.
     """
-    agent = describe_agent(ctx)
+    told = describe_agent(ctx) if agent else ctx.agent.scoring
     evidence, trials = analysis(ctx), trials or ctx.rollout.trials
     if not evidence:
-        evidence = _sample(ctx, trials, size // 3)
+        evidence = _sample(ctx, trials, size // 3, agent)
     elif labelled(ctx) and not MARKUP.search(evidence):
         # A diagnosis alone shows neither what the tasks are nor what their answers look like.
-        evidence = f"{evidence}\n\n{_sample(ctx, trials, size // 6)}".strip()
+        evidence = f"{evidence}\n\n{_sample(ctx, trials, size // 6, agent)}".strip()
     sections = {
-        "The agent, and how it is scored": agent,
-        "What you may change": _editable(ctx, agent + evidence) if surface else "",
+        "The agent, and how it is scored": told,
+        "What you may change": _editable(ctx, told + evidence) if surface else "",
         EVIDENCE: evidence,
         "More evidence, as files": _contents(folder) if folder else "",
         "Earlier edits, and what became of them": attempts(ctx, earlier),
@@ -86,13 +88,15 @@ def _editable(ctx: MutateContext, told: str) -> str:
     ).strip()
 
 
-def _sample(ctx: MutateContext, trials: Sequence[Trial], size: int) -> str:
+def _sample(ctx: MutateContext, trials: Sequence[Trial], size: int, instructions: bool) -> str:
     if labelled(ctx):
         # One trial a task. A pass shows what a right answer looks like, and what must be kept.
         failed = {trial.task: trial for trial in failures(trials)}
         passed = [trial for trial in trials if trial.task not in failed]
         trials = [*[*failed.values()][: _TRIALS - bool(passed)], *passed[:1]] if failed else trials
-    return render_trials(ctx, trials[:_TRIALS], size, labelled=labelled(ctx))
+    return render_trials(
+        ctx, trials[:_TRIALS], size, labelled=labelled(ctx), instructions=instructions
+    )
 
 
 def _contents(folder: Path) -> str:

@@ -56,14 +56,15 @@ def render_trials(
     *,
     labelled: bool = True,
     traces: bool = True,
+    instructions: bool = True,
 ) -> str:
     """All of `trials` in at most `size` characters. Long ones get what short ones leave.
 
     Each names the candidate that ran it. Each distinct system message, and each set of example
-    turns, stands once before them.
+    turns, stands once before them. Without `instructions`, they do only if a trace refers to them.
     """
     found = [trace(ctx.trajectory(trial) if traces else None) for trial in trials]
-    return _render(trials, found, authors(ctx), size, labelled)
+    return _render(trials, found, authors(ctx), size, labelled, instructions)
 
 
 def authors(ctx: TrainContext) -> dict[str, str]:
@@ -78,20 +79,23 @@ def _render(
     names: Mapping[str, str],
     size: int | None,
     labelled: bool,
+    instructions: bool = True,
 ) -> str:
     told: dict[str, int] = {}
     traces = [_refer(each, told) for each in traces]
     openings = {tuple(s.text for s in each.steps if s.source == "system") for each in traces}
+    are_told_apart = instructions and len(openings - {()}) > 1
     shown = [
         _Shown(
             trial,
-            Trace() if len(openings - {()}) <= 1 and _is_plain(trial, steps) else steps,
+            Trace() if not are_told_apart and _is_plain(trial, steps) else steps,
             names.get(trial.tree),
             labelled,
         )
         for trial, steps in zip(trials, traces, strict=True)
     ]
-    opening = _instructions(list(told), size and size // 3)
+    is_wanted = instructions or any(each.steps.steps for each in shown)
+    opening = _instructions(list(told) if is_wanted else [], size and size // 3)
     texts = [each.render(size) for each in shown]
     if size is not None:
         shares = fit(texts, size - len(opening) - 2 * len(trials))
