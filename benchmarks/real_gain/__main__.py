@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.real_gain import model
+from benchmarks.real_gain import model, replies
 from benchmarks.real_gain.problems import PROBLEMS
 from benchmarks.real_gain.runs import METHODS, Run
 
@@ -20,9 +20,9 @@ def options():
     parser.add_argument("--table", action="store_true", help="run nothing")
     parser.add_argument("--runs", nargs="+", default=["queues:0", "queues:1", "queues:2", "bbh:0"])
     parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
-    parser.add_argument("--trials", type=int, default=240, help="of each search")
-    parser.add_argument("--gate", type=int, default=20)
-    parser.add_argument("--sealed", type=int, default=80)
+    parser.add_argument("--trials", type=int, default=100, help="of each search")
+    parser.add_argument("--gate", type=int, default=10)
+    parser.add_argument("--sealed", type=int, default=60)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--port", type=int, default=8361, help="keep it when you resume")
     return parser.parse_args()
@@ -44,22 +44,28 @@ def print_table(folder):
         print(f"{task}, {method}: {100 * fmean(each):+.1f} points, the mean of {len(each)}")
 
 
+def run_all(asked, url):
+    for task, seed in (each.split(":") for each in asked.runs):
+        for method in asked.methods:
+            folder = asked.folder / f"{task}-{seed}-{method}"
+            if (folder / "result.json").exists():
+                continue
+            print(f"Running {folder}", flush=True)
+            problem = PROBLEMS[task]
+            splits = problem.splits(int(seed), asked.gate, asked.sealed)
+            result = METHODS[method](Run(folder, problem, splits, int(seed), asked.trials, url))
+            result |= {"task": task, "seed": seed, "method": method}
+            (folder / "result.json").write_text(json.dumps(result), encoding="utf-8")
+
+
 def main():
     asked = options()
     if not asked.table:
-        server = model.serve(asked.port, asked.threads)
-        for task, seed in (each.split(":") for each in asked.runs):
-            for method in asked.methods:
-                folder = asked.folder / f"{task}-{seed}-{method}"
-                if (folder / "result.json").exists():
-                    continue
-                print(f"Running {folder}", flush=True)
-                problem = PROBLEMS[task]
-                splits = problem.splits(int(seed), asked.gate, asked.sealed)
-                url = f"{server.listening_address}/v1"
-                result = METHODS[method](Run(folder, problem, splits, int(seed), asked.trials, url))
-                result |= {"task": task, "seed": seed, "method": method}
-                (folder / "result.json").write_text(json.dumps(result), encoding="utf-8")
+        asked.folder.mkdir(parents=True, exist_ok=True)
+        server = model.serve(asked.threads)
+        upstream = f"{server.listening_address}/v1"
+        with replies.kept(upstream, asked.folder / "replies.sqlite", asked.port) as url:
+            run_all(asked, url)
     print_table(asked.folder)
 
 

@@ -41,7 +41,7 @@ def model_file():
     return path
 
 
-def serve(port, threads):
+def serve(threads):
     """It answers for as long as the result is kept."""
     os.environ.setdefault("GOMP_SPINCOUNT", "300")
     import xllamacpp
@@ -49,7 +49,7 @@ def serve(port, threads):
     settings = xllamacpp.CommonParams()
     settings.model.path = str(model_file())
     settings.model_alias = {NAME}
-    settings.hostnames, settings.port = ["127.0.0.1"], port
+    settings.hostnames, settings.port = ["127.0.0.1"], 0
     settings.ui, settings.verbosity = False, 1
     settings.chat_template = _TEMPLATE
     settings.n_ctx, settings.n_parallel, settings.cache_ram_mib = 8192, 1, 1024

@@ -40,8 +40,8 @@ PROBLEMS = {
         ("Q1", "Q2", "Q3", "Q4"),
     ),
     "bbh": Problem(
-        _DATA / "bbh" / "choices.jsonl",
-        "Answer the question. Reply with the right option's letter, as in (A), and nothing else.\n",
-        tuple(f"({letter})" for letter in "ABCDEF"),
+        _DATA / "bbh" / "true-or-false.jsonl",
+        "Answer the question. Reply with True or False and nothing else.\n",
+        ("True", "False"),
     ),
 }

@@ -1,8 +1,5 @@
 """One method on one problem. Each gives its search's trials and the sealed comparison."""
 
-import json
-import sqlite3
-from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
@@ -34,7 +31,7 @@ class Run:
     def parameters(self):
         return {
             "solver": {"temperature": 0, "max_tokens": 8, "grammar": self.problem.grammar},
-            "mutator": {"temperature": 0.6, "max_tokens": 1500},
+            "mutator": {"temperature": 0.6, "max_tokens": 1000},
         }
 
 
@@ -67,42 +64,40 @@ def recipe(method, operators, run):
 def library(run):
     """With its default adapter and prompt. To resume, it is run again on its stored replies."""
     run.folder.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(run.folder / "replies.sqlite", isolation_level=None)) as replies:
-        replies.execute("create table if not exists replies (request primary key, reply)")
-        ask, asked, champions = partial(_ask, run, replies), [], []
+    ask, asked, champions = partial(_ask, run), [], []
 
-        @cache  # A repeated trial is free here as it is for the others.
-        def solve(prompt, task):
-            asked.append(task)
-            return ask("solver", [("system", prompt), ("user", task)], 0).strip()
+    @cache  # A repeated trial is free here as it is for the others.
+    def solve(prompt, task):
+        asked.append(task)
+        return ask("solver", [("system", prompt.strip()), ("user", task)]).strip()
 
-        def is_over(state):
-            if len(asked) <= run.trials:
-                scores = state.program_full_scores_val_set
-                champions.append(state.program_candidates[scores.index(max(scores))]["prompt"])
-            return len(asked) >= run.trials or state.i >= run.trials
+    def is_over(state):
+        if len(asked) <= run.trials:
+            scores = state.program_full_scores_val_set
+            champions.append(state.program_candidates[scores.index(max(scores))]["prompt"])
+        return len(asked) >= run.trials or state.i >= run.trials
 
-        def examples(split):
-            return [
-                {"input": row["input"], "answer": row["expected"], "additional_context": {}}
-                for row in run.splits[split]
-            ]
+    def examples(split):
+        return [
+            {"input": row["input"], "answer": row["expected"], "additional_context": {}}
+            for row in run.splits[split]
+        ]
 
-        gepa.optimize(
-            {"prompt": run.problem.prompt},
-            examples("train"),
-            examples("gate"),
-            task_lm=lambda messages: solve(*(each["content"] for each in messages)),
-            reflection_lm=lambda prompt: ask("mutator", [("user", prompt)], len(champions)),
-            stop_callbacks=is_over,
-            seed=run.seed,
-        )
-        trials, champion = len(asked), champions[-1] if champions else run.problem.prompt
-        (run.folder / "champion.md").write_text(champion, encoding="utf-8")
-        before, after = (
-            [float(solve(prompt, row["input"]) == row["expected"]) for row in run.splits["sealed"]]
-            for prompt in (run.problem.prompt, champion)
-        )
+    gepa.optimize(
+        {"prompt": run.problem.prompt},
+        examples("train"),
+        examples("gate"),
+        task_lm=lambda messages: solve(*(each["content"] for each in messages)),
+        reflection_lm=lambda prompt: ask("mutator", [("user", prompt)]),
+        stop_callbacks=is_over,
+        seed=run.seed,
+    )
+    trials, champion = len(asked), champions[-1] if champions else run.problem.prompt
+    (run.folder / "champion.md").write_text(champion, encoding="utf-8")
+    before, after = (
+        [float(solve(prompt, row["input"]) == row["expected"]) for row in run.splits["sealed"]]
+        for prompt in (run.problem.prompt, champion)
+    )
     gain = rsihub.paired(before, after)
     return {
         "trials": trials,
@@ -113,19 +108,14 @@ def library(run):
     }
 
 
-def _ask(run, replies, role, turns, iteration):
-    request = json.dumps([turns, iteration])
-    for (reply,) in replies.execute("select reply from replies where request = ?", [request]):
-        return reply
+def _ask(run, role, turns):
     with openai.OpenAI(base_url=run.base_url, api_key="none", timeout=_DAY_S) as client:
         completion = client.chat.completions.create(
             model=NAME,
             messages=[{"role": who, "content": text} for who, text in turns],
             extra_body=run.parameters[role],
         )
-    reply = completion.choices[0].message.content or ""
-    replies.execute("insert into replies values (?, ?)", [request, reply])
-    return reply
+    return completion.choices[0].message.content or ""
 
 
 METHODS = {

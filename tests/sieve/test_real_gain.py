@@ -1,6 +1,9 @@
+from urllib.parse import urlsplit
+
 import pytest
 
 from benchmarks.real_gain.problems import PROBLEMS
+from benchmarks.real_gain.replies import kept
 from benchmarks.real_gain.runs import METHODS, Run
 from rsihub.testing import ScriptedModel
 
@@ -20,10 +23,15 @@ def test_each_method_keeps_to_its_trials_and_is_not_paid_for_again(method, tmp_p
         return answers[task] if "Know it all" in prompt else "none"
 
     with ScriptedModel(reply) as model:
-        run = Run(tmp_path, PROBLEM, splits, 0, 15, model.base_url)
-        result, calls = METHODS[method](run), len(model.requests)
+
+        def sitting(port=0):
+            with kept(model.base_url, tmp_path / "replies.sqlite", port) as url:
+                return METHODS[method](Run(tmp_path, PROBLEM, splits, 0, 15, url)), urlsplit(url)
+
+        result, address = sitting()
+        calls = len(model.requests)
 
         assert (result["before"], result["after"]) == (0, 1)
         assert result["trials"] <= 15
-        assert METHODS[method](run) == result
+        assert sitting(address.port)[0] == result
         assert len(model.requests) == calls
