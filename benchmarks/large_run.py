@@ -30,14 +30,13 @@ class LargeRun:
         self._repository = Repository.create(folder / layout.REPOSITORY)
         self._totals, self._skill, self._scores = events.Totals(), {}, {}
         with closing(Ledger(folder / layout.LEDGER, write=True)) as self._ledger:
-            self._ledger._db.execute("PRAGMA synchronous = OFF")
             self._begin(candidates, trajectory)
             for generation in range(candidates):
                 self._candidate(generation)
             self._end()
 
     def _add(self, event):
-        self._ledger.append(event, moment=next(self._clock))
+        self._ledger.append(event, moment=next(self._clock), sync=False)
         return event
 
     def _begin(self, candidates, trajectory):

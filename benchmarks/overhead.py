@@ -97,17 +97,17 @@ def long_run(folder):
 
 def rows():
     small, sandbox = trial(None)
-    yield f"a trial, in {sandbox}", f"{small:.2f} starts", "at most 1.5"
-    yield "a trial of 2,000 files", f"{trial(MANY_FILES)[0]:.2f} starts", "close to that"
+    yield f"a trial, in {sandbox}", f"{small:.2f} starts"
+    yield "a trial of 2,000 files", f"{trial(MANY_FILES)[0]:.2f} starts"
     with tempfile.TemporaryDirectory() as folder:
         early, late, (disk, memory), workspace = apart(long_run, folder)
-        yield "a generation, with one trial", f"{early:.1f} starts", "at most 10"
-        yield "generation 1,000 against generation 10", f"{late / early:.2f}x", "at most 1.2x"
+        yield "a generation, with one trial", f"{early:.1f} starts"
+        yield "generation 1,000 against generation 10", f"{late / early:.2f}x"
         growth = f"disk {disk:.2f}x, memory {memory:.2f}x"
-        yield "growth in generations 550 to 1,000 against 100 to 550", growth, "linear: about 1x"
-        yield "`--help`", f"{starts_of([*RSIHUB, '--help']):.1f} starts", "at most 8"
+        yield "growth in generations 550 to 1,000 against 100 to 550", growth
+        yield "`--help`", f"{starts_of([*RSIHUB, '--help']):.1f} starts"
         status = starts_of([*RSIHUB, "status", workspace])
-        yield "`status` on 1,000 candidates", f"{status:.1f} starts", "at most 15"
+        yield "`status` on 1,000 candidates", f"{status:.1f} starts"
 
 
 def main():

@@ -127,9 +127,9 @@ async def report(url):
     trial, memory = cpu / HELD, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     print(f"\nOf {HELD:,} trials of {HOLD_S} s, {most:,} ran at once. The driver took {memory} MB,")
     print(f"and {trial * 1000:.1f} ms of CPU for each. From that figure and the one for a call:\n")
-    print("| model calls in a trial | five-minute trials kept going | aim |\n|---|---|---|")
+    print("| model calls in a trial | five-minute trials kept going |\n|---|---|")
     for calls in (0, 10, 30, 100):
-        print(f"| {calls} | {round(300 / (trial + calls * call), -2):,.0f} | 10,000 |")
+        print(f"| {calls} | {round(300 / (trial + calls * call), -2):,.0f} |")
 
 
 def main():

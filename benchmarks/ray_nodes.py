@@ -37,8 +37,6 @@ def main():
         one = seconds_of_run(cluster)
         cluster.add_all("234", CPUS)
         four = seconds_of_run(cluster)
-    print(
-        f"| {sum(SIZES[1:])} trials of {WAIT_S} s, {CPUS} to a node | seconds | sooner | target |"
-    )
-    print("|---|---|---|---|")
-    print(f"| one node | {one:.1f} | | |\n| four nodes | {four:.1f} | {one / four:.2f}x | 3.5x |")
+    print(f"| {sum(SIZES[1:])} trials of {WAIT_S} s, {CPUS} to a node | seconds | sooner |")
+    print("|---|---|---|")
+    print(f"| one node | {one:.1f} | |\n| four nodes | {four:.1f} | {one / four:.2f}x |")

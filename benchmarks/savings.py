@@ -47,12 +47,12 @@ def saving(method, worlds, **tables):
 
 
 def rows():
-    yield "trials, `hill_climb`", saving("hill_climb", WORLDS), "same decisions"
+    yield "trials, `hill_climb`", saving("hill_climb", WORLDS)
     with ScriptedModel(['{"issue": "An answer for any analyzer."}']) as model:
         models = {"mutator": {"name": "scripted", "base_url": model.base_url}}
         for method in sorted(set(installed_methods()) - {"hill_climb", "sieve"}):  # It has no gate.
             tables = {"models": models, **ADAPTED.get(method, {})}
-            yield f"trials, `{method}`", saving(method, WORLDS_FOR_A_METHOD, **tables), ""
+            yield f"trials, `{method}`", saving(method, WORLDS_FOR_A_METHOD, **tables)
 
 
 def main():

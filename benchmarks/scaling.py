@@ -111,12 +111,12 @@ def curve(moments_in):
 
 def rows():
     tasks = (cost((count - 20, 10, 10), 3) for count in (100_000, 10_000))
-    yield "100,000 tasks against 10,000", tenfold(*tasks), "at most 11x"
+    yield "100,000 tasks against 10,000", tenfold(*tasks)
     trials = (cost((1, count, 1), 0) for count in (10_000, 1000))
-    yield "10,000 trials in one evaluation against 1,000", tenfold(*trials), "at most 11x"
+    yield "10,000 trials in one evaluation against 1,000", tenfold(*trials)
     marks = ", ".join(map(str, MARKS))
-    yield f"GEPA's iterations {marks}: this plugin", curve(plugin_moments), ""
-    yield "the same: the `gepa` library, saving its state", curve(library_moments), ""
+    yield f"GEPA's iterations {marks}: this plugin", curve(plugin_moments)
+    yield "the same: the `gepa` library, saving its state", curve(library_moments)
 
 
 def main():

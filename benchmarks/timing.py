@@ -44,7 +44,7 @@ def peak_memory():
 
 
 def print_rows(*sources):
-    print("| what | measured | target |\n|---|---|---|")
+    print("| what | measured |\n|---|---|")
     for source in sources:
         for row in source():
             print(f"| {' | '.join(row)} |", flush=True)

@@ -115,18 +115,18 @@ def gateway_rows():
     with tempfile.TemporaryDirectory() as folder:
         with ScriptedModel(["Done"]) as model:
             added = median(added_to_a_call(folder, model) for _ in range(3))
-        yield "the gateway adds to a call", f"{added * 1000:.2f} ms", "under 2 ms"
+        yield "the gateway adds to a call", f"{added * 1000:.2f} ms"
         with ScriptedModel(once_all_are_open) as model:
             whole, _ = through_gateway(folder, model, str(STREAMS))
         result = f"{model.most_at_once} open, {whole:.0f} whole, {len(model.requests)} sent"
-        yield f"{STREAMS} streams at once", result, "no error"
+        yield f"{STREAMS} streams at once", result
 
 
 def rows():
     (serial, _), (first, lineage), (second, again) = map(search, (1, 4, 4))
     same = "one lineage" if lineage == again else "two lineages"
     result = f"{serial / max(first, second):.2f}x sooner; {same} in two runs"
-    yield "`parallel = 4` against 1", result, "3x sooner, one lineage"
+    yield "`parallel = 4` against 1", result
     yield from gateway_rows()
 
 

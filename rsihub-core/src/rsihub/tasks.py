@@ -2,7 +2,7 @@
 
 from rsihub.base.attaching import MEDIA
 from rsihub.base.decoding import read_text
-from rsihub.base.plugins import suggestion
+from rsihub.base.text import suggestion
 from rsihub.recipe.fields import EXPECTED_FIELDS
 from rsihub.recipe.model import Tasks
 from rsihub.recipe.problems import refuse

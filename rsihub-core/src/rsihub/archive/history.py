@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
-from typing import Any
+from typing import Any, Self
 
 import attrs
 
@@ -120,7 +120,7 @@ class Standing:
         is_ticking = self.started and not self.stopped and not self._waiting
         return self.seconds + (max(0.0, moment - self._time) if is_ticking else 0.0)
 
-    def catch_up(self, ledger: Ledger) -> None:
+    def catch_up(self, ledger: Ledger) -> Self:
         """Each `Finished` has the totals so far, so only what follows the last is read in full."""
         with ledger.one_moment():
             last = ledger.last(Finished)
@@ -130,6 +130,7 @@ class Standing:
                     self.apply(entry)
             for entry in ledger.everything(after=self.seq):
                 self.apply(entry)
+        return self
 
     def apply(self, entry: Entry[Event]) -> None:
         self._keep_time(entry)
@@ -232,9 +233,10 @@ class History(Standing):
         self.trees_used: defaultdict[int, set[str]] = defaultdict(set)
         """By generation: the trees of the train trials that it used."""
 
-    def catch_up(self, ledger: Ledger) -> None:
+    def catch_up(self, ledger: Ledger) -> Self:
         for entry in ledger.everything(after=self.seq):
             self.apply(entry)
+        return self
 
     def apply(self, entry: Entry[Event]) -> None:
         super().apply(entry)

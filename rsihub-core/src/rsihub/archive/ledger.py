@@ -90,6 +90,8 @@ class Ledger:
         self._secrets = [codec.dumps(secret)[1:-1] for secret in secrets]
         self._failure: FatalError | None = None
         self._seq, self._head = 0, ""
+        self._syncs = True
+        self._unwritten: dict[Artifact, bytes] = {}
         self._details: dict[tuple[Artifact, Artifact | None], TrialDetails] = {}
         with self._guard():
             uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'ro'}"
@@ -106,33 +108,29 @@ class Ledger:
         if self._write:
             # One plain file can be copied, and read from a read-only disk. A reader may hold it up.
             with suppress(sqlite3.Error):
-                self._db.rollback()
                 self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE;")
         self._db.close()
 
     def append(
-        self, event: E, *, settles: str | None = None, moment: float | None = None
-    ) -> Entry[E]:
-        """On disk when it returns, together with the artifacts that were put before it.
+        self,
+        *events: Event,
+        settles: str | None = None,
+        moment: float | None = None,
+        sync: bool = True,
+    ) -> list[Entry[Event]]:
+        """All or none, with the artifacts that were put before, less the pending event `settles`.
 
-        The pending event of the key `settles` goes in the same transaction.
+        Without `sync` they outlive a kill, and a power cut only once a later write has it.
         """
-        with self._guard():
-            entry = self._insert(event, moment)
+        texts = list(map(self._text, events))
+        with self._transaction(sync):
             if settles:
                 self._db.execute("DELETE FROM pending WHERE key = ?", (settles,))
-            self._db.commit()
-        return entry
+            return [self._insert(*each, moment) for each in zip(events, texts, strict=True)]
 
-    def append_ahead(self, event: E) -> Entry[E]:
-        """Like `append`, but it reaches the disk with the next write, of whatever kind."""
-        with self._guard():
-            return self._insert(event)
-
-    def _insert(self, event: E, moment: float | None = None) -> Entry[E]:
+    def _insert(self, event: Event, text: str, moment: float | None) -> Entry[Event]:
         subject = event.call if isinstance(event, Called) else event
         candidate = getattr(subject, "candidate", None)
-        text = self._text(event)
         row = Row(self._seq + 1, moment or time.time(), type(event).__name__, candidate, text)
         head = row.chained_to(self._head)
         self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", (*row, head))
@@ -145,15 +143,25 @@ class Ledger:
 
         It does not wait for the disk, so a power cut may lose it.
         """
-        with self._guard():
-            self._db.commit()
-            self._db.execute("PRAGMA synchronous = NORMAL")
-            self._db.execute("DELETE FROM pending WHERE key = ?", (key,))
+        with self._transaction(sync=False):
             if event:
                 row = (key, time.time(), type(event).__name__, self._text(event))
-                self._db.execute("INSERT INTO pending VALUES (?, ?, ?, ?)", row)
-            self._db.commit()
-            self._db.execute("PRAGMA synchronous = FULL")
+                self._db.execute("REPLACE INTO pending VALUES (?, ?, ?, ?)", row)
+            else:
+                self._db.execute("DELETE FROM pending WHERE key = ?", (key,))
+
+    @contextmanager
+    def _transaction(self, sync: bool) -> Iterator[None]:
+        with self._guard():
+            if sync != self._syncs:
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+                self._syncs = sync
+            with self._db:
+                self._db.executemany(
+                    "INSERT OR IGNORE INTO artifacts VALUES (?, ?)", self._unwritten.items()
+                )
+                yield
+            self._unwritten.clear()
 
     def append_pending(self) -> None:
         """Append what a killed process left, dated to its last known moment."""
@@ -176,12 +184,9 @@ class Ledger:
             return self._db.execute(query, (head,)).fetchone() is not None
 
     def put(self, value: object) -> Artifact:
+        """It is written with the next event."""
         content = self._text(value).encode()
-        name = codec.sha256(content)
-        with self._guard():
-            self._db.execute(
-                "INSERT OR IGNORE INTO artifacts VALUES (?, ?)", (name, zlib.compress(content, 1))
-            )
+        self._unwritten[name := codec.sha256(content)] = zlib.compress(content, 1)
         return name
 
     def get(self, artifact: Artifact, kind: type[T]) -> T:
@@ -189,6 +194,8 @@ class Ledger:
 
     def content(self, artifact: Artifact) -> bytes:
         """Raises FatalError unless it is there and has the hash that it is stored under."""
+        if artifact in self._unwritten:
+            return zlib.decompress(self._unwritten[artifact])
         with self._guard():
             query = self._db.execute("SELECT content FROM artifacts WHERE hash = ?", (artifact,))
             found = query.fetchone()
@@ -344,7 +351,7 @@ class Ledger:
             yield
         except sqlite3.OperationalError as error:
             failure = FatalError(f"{self._path}: {error}. {DISK_REMEDY}")
-            # SQLite may have rolled back artifacts that a later event would point at.
+            # The chain's head has moved past what SQLite rolled back.
             self._failure = failure if self._write else None
             raise failure from None
         except sqlite3.DatabaseError as error:

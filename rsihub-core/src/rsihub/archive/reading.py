@@ -47,14 +47,11 @@ class StoredRun:
     @property
     def standing(self) -> Standing:
         with self._folding:
-            self._standing.catch_up(self.ledger)
-        return self._standing
+            return self._standing.catch_up(self.ledger)
 
     def history(self) -> History:
         """It reads every event."""
-        history = History(self.ledger)
-        history.catch_up(self.ledger)
-        return history
+        return History(self.ledger).catch_up(self.ledger)
 
     @cached_property
     def repository(self) -> "Repository":

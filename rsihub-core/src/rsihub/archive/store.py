@@ -2,17 +2,33 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 from rsihub.archive import layout
-from rsihub.archive.events import Created, Event, Finished, Looked, Stopped, Unsealed
-from rsihub.archive.history import History
+from rsihub.archive.events import (
+    Committed,
+    Created,
+    Evaluated,
+    Event,
+    Finished,
+    Looked,
+    Opened,
+    Ran,
+    Requested,
+    Stopped,
+    Unsealed,
+)
+from rsihub.archive.history import History, Standing
 from rsihub.archive.ledger import Entry, Ledger, blanked
 from rsihub.archive.repository import Repository
 from rsihub.base.errors import FatalError, RSIHubError, remedy_for
 
 Listener: TypeAlias = Callable[[Entry[Event]], None]
+
+_INTERIM = (Opened, Committed, Requested, Ran, Evaluated)
+"""They do not wait for the disk. The step or the trial that they belong to does."""
 
 
 class Store:
@@ -20,7 +36,6 @@ class Store:
         self.folder = folder
         self.ledger = ledger
         self.secrets = secrets
-        self.history = History(ledger)
         self.listeners: list[Listener] = []
         if (head := layout.read_head(folder)) and not ledger.holds(head):
             raise FatalError(
@@ -40,16 +55,24 @@ class Store:
             )
         self.repository = Repository(folder / layout.REPOSITORY)
         ledger.append_pending()
-        self.history.catch_up(ledger)
+
+    @cached_property
+    def history(self) -> History:
+        """Kept current. Its first use reads every event."""
+        return History(self.ledger).catch_up(self.ledger)
+
+    def standing(self) -> Standing:
+        return Standing().catch_up(self.ledger)
 
     def append(self, *events: Event, settles: str | None = None) -> None:
-        """All or none of them, on disk before anything learns of one."""
-        entries = [self.ledger.append_ahead(event) for event in events[:-1]]
-        entries.append(self.ledger.append(events[-1], settles=settles))
+        """All or none of them, stored before anything learns of one."""
+        history = self.history
+        sync = not all(isinstance(event, _INTERIM) for event in events)
+        entries = self.ledger.append(*events, settles=settles, sync=sync)
         if isinstance(events[0], Finished | Looked | Unsealed | Stopped):
             layout.write_head(self.folder, self.ledger.head())
         for entry in entries:
-            self.history.apply(entry)
+            history.apply(entry)
             for listener in self.listeners:
                 listener(entry)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from functools import partial
 from typing import Any, TypeVar
 
 from cattrs import Converter
@@ -10,22 +9,25 @@ from cattrs.preconf.json import make_converter
 
 T = TypeVar("T")
 
+
+def _encoder(using: Converter) -> json.JSONEncoder:
+    def plain(value: object) -> Any:
+        if (made := using.unstructure(value)) is value:
+            raise TypeError(f"a {type(value).__name__} cannot be stored as JSON")
+        return made
+
+    return json.JSONEncoder(sort_keys=True, allow_nan=False, separators=(",", ":"), default=plain)
+
+
 converter = make_converter(detailed_validation=False)
+_full = _encoder(converter)
 # For hashes alone, so that a record's new field changes no name that is already stored.
-_terse = make_converter(omit_if_default=True)
+_terse = _encoder(make_converter(omit_if_default=True))
 
 
-def dumps(value: object, using: Converter = converter) -> str:
+def dumps(value: object) -> str:
     """Canonical JSON, with every field written out: equal values give equal text."""
-    plain = partial(_unstructure, using)
-    return json.dumps(value, sort_keys=True, allow_nan=False, separators=(",", ":"), default=plain)
-
-
-def _unstructure(using: Converter, value: object) -> Any:
-    plain = using.unstructure(value)
-    if plain is value:
-        raise TypeError(f"a {type(value).__name__} cannot be stored as JSON")
-    return plain
+    return _full.encode(value)
 
 
 def loads(text: str | bytes, kind: type[T]) -> T:
@@ -37,4 +39,4 @@ def sha256(content: bytes) -> str:
 
 
 def digest(value: object) -> str:
-    return sha256(dumps(value, _terse).encode())
+    return sha256(_terse.encode(value).encode())

@@ -2,22 +2,25 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points, version
 from typing import Any
 
 from rsihub.base.errors import UsageError
+from rsihub.base.text import suggestion
 
 _CORE = "rsihub-core"
 _NAMES_CORE = re.compile(r"rsihub[-_.]core(?![\w.-])", re.IGNORECASE)
+
+_entry_points = cache(entry_points)  # Asking for one group reads every distribution as well.
 
 
 @cache
 def installed(group: str) -> Mapping[str, list[EntryPoint]]:
     """The entry points of `rsihub.<group>` by name. More than one under a name is a clash."""
     found: dict[str, list[EntryPoint]] = {}
-    for entry in entry_points(group=f"rsihub.{group}"):
+    for entry in _entry_points().select(group=f"rsihub.{group}"):
         found.setdefault(entry.name, []).append(entry)
     return dict(sorted(found.items()))
 
@@ -41,14 +44,6 @@ def _origin(distribution: Any) -> tuple[str, str]:
 
 def is_core(entry: EntryPoint) -> bool:
     return origin(entry)[0] == _CORE
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest known word, or else all of them."""
-    options = sorted(known)
-    if close := difflib.get_close_matches(word, options, n=1):
-        return f'Did you mean "{close[0]}"?'
-    return f"Choose from: {', '.join(options)}." if options else "There are none."
 
 
 def find(group: str, name: str) -> EntryPoint:

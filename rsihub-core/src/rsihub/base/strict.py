@@ -16,7 +16,7 @@ from cattrs.errors import (
 )
 from cattrs.gen import make_dict_structure_fn, override
 
-from rsihub.base.plugins import suggestion
+from rsihub.base.text import suggestion
 
 T = TypeVar("T")
 

@@ -1,6 +1,7 @@
-"""Plain text for a terminal."""
+"""Plain text for messages."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterable, Sequence
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -11,3 +12,11 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 def counted(number: float, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or else all of them."""
+    options = sorted(known)
+    if close := difflib.get_close_matches(word, options, n=1):
+        return f'Did you mean "{close[0]}"?'
+    return f"Choose from: {', '.join(options)}." if options else "There are none."

@@ -11,6 +11,7 @@ from typing import Any, cast
 import click
 
 from rsihub.base.errors import RSIHubError, UsageError
+from rsihub.base.text import suggestion
 from rsihub.cli.options import require_each_once
 
 # Python's last search for garbage, just before it exits, takes a sixth of a short command's time.
@@ -43,6 +44,10 @@ _BUILT_IN = {
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        gc.set_threshold(50_000)  # Imports and a ledger's events make many objects, and no garbage.
+        return super().main(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         from rsihub.base import plugins
 
@@ -60,7 +65,7 @@ class _Commands(click.Group):
         if cmd_name not in plugins.installed("commands"):
             if ctx.resilient_parsing:  # The shell is completing a line.
                 return None
-            hint = plugins.suggestion(cmd_name, self.list_commands(ctx))
+            hint = suggestion(cmd_name, self.list_commands(ctx))
             ctx.fail(f'There is no command "{cmd_name}". {hint}')
         try:
             return cast(click.Command, plugins.load(plugins.find("commands", cmd_name)))

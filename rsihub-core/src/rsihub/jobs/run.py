@@ -30,7 +30,7 @@ def run(
 ) -> Workspace:
     """Evolve the recipe's agent in `workspace`, or go on from where that stopped.
 
-    Each listener is called with every event once it is on disk. Raises UsageError before anything
+    Each listener is called with every event once it is stored. Raises UsageError before anything
     is spent, and RSIHubError if the run fails; after that, or after KeyboardInterrupt, the same
     call resumes.
     """

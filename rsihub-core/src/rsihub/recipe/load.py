@@ -15,6 +15,7 @@ from rsihub.base.decoding import read_text
 from rsihub.base.errors import UsageError
 from rsihub.base.settings import Program, TextFile
 from rsihub.base.surface import Surface
+from rsihub.base.text import suggestion
 from rsihub.recipe.document import read_document, ready_recipe
 from rsihub.recipe.hooks import bind, with_hooks
 from rsihub.recipe.imports import local_modules
@@ -329,9 +330,7 @@ class _Reader:
                 for k, v in vars(module).items()
                 if getattr(v, "__module__", "") == module.__name__
             ]
-            raise ValueError(
-                f'{file.name} has no "{attribute}". {plugins.suggestion(attribute, own)}'
-            )
+            raise ValueError(f'{file.name} has no "{attribute}". {suggestion(attribute, own)}')
         return vars(module)[attribute], file, (file.name, digest(file.text)[:16])
 
     def _local_file(self, name: str, guard: Guard) -> LocalFile:
@@ -363,14 +362,14 @@ class _Reader:
 
     def _model(self, name: str, place: str) -> Model:
         if name not in self._models:
-            remedy = plugins.suggestion(name, self._models) if self._models else "Add one."
+            remedy = suggestion(name, self._models) if self._models else "Add one."
             raise self._error(f"{place}: there is no [models.{name}] table. {remedy}")
         return self._models[name]
 
     def _require_known(self, table: Mapping[str, Any], known: Any, complaint: str) -> None:
         for key in table:
             if key not in known:
-                raise self._error(f'{complaint} "{key}". {plugins.suggestion(key, known)}')
+                raise self._error(f'{complaint} "{key}". {suggestion(key, known)}')
 
     def _require_storable(self, value: object, place: str) -> None:
         """TOML has values that JSON, a command line or the environment cannot hold."""

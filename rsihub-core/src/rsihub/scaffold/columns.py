@@ -7,9 +7,9 @@ from pathlib import Path
 
 import attrs
 
-from rsihub.base import plugins
 from rsihub.base.attaching import MEDIA
 from rsihub.base.errors import UsageError
+from rsihub.base.text import suggestion
 from rsihub.builtin.tables.attachments import Attachments
 from rsihub.builtin.tables.chats import read_chat
 from rsihub.builtin.tables.files import Table, read_table
@@ -135,7 +135,7 @@ def _named(path: Path, table: Table, role: str, option: str | None) -> list[str]
     columns = []
     for name in [] if option is None else [option] if table.column(option) else option.split(","):
         if not (column := table.column(name)):
-            hint = plugins.suggestion(name, table.columns[:30])
+            hint = suggestion(name, table.columns[:30])
             raise UsageError(f'--{role}: {path} has no column "{name}". {hint}')
         columns.append(column)
     return list(dict.fromkeys(columns))

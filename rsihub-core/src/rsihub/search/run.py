@@ -10,6 +10,7 @@ from pathlib import Path
 from rsihub.archive import layout
 from rsihub.archive.artifacts import Snapshot
 from rsihub.archive.events import Created, RunState, Started, Stopped
+from rsihub.archive.history import Standing
 from rsihub.archive.ledger import Ledger
 from rsihub.archive.store import Listener, Store, open_store
 from rsihub.archive.trees import BadTree
@@ -39,13 +40,14 @@ async def run_plan(
     if is_new:
         await check_endpoints(plan.recipe)
     with open_store(folder, plan.secrets) as store:
-        if store.history.is_steered:
+        standing = store.standing()
+        if standing.is_steered:
             raise UsageError(
                 f"{folder} is driven by `rsihub step`, which keeps its sealed split shut. Go on "
                 "with that, or end it with `rsihub step --finish`."
             )
         seed_tree = adopt(plan, store)
-        if _is_finished(store, stored_snapshot(plan, store.ledger)):
+        if _is_finished(standing, stored_snapshot(plan, store.ledger)):
             async with observed(plan.recipe.observers, folder):  # They may have fallen behind.
                 return
         if not is_new:
@@ -159,7 +161,8 @@ async def _beat(store: Store) -> None:
 
 def adopt(plan: Plan, store: Store) -> str:
     """The seed's tree, once the workspace is known to be this recipe's."""
-    created, path = store.history.created, plan.recipe.path
+    standing, path = store.standing(), plan.recipe.path
+    created = standing.created
     if created is None:
         return _create(plan, store)
     changes = list(differences(created.conditions, plan.conditions))
@@ -167,7 +170,7 @@ def adopt(plan: Plan, store: Store) -> str:
     stored = store.repository.files(created.seed_tree)
     kept = {k: v for k, v in stored.items() if not f"{k}/".startswith(plan.left_out_prefixes)}
     is_same_seed = seed in (stored, kept)
-    if store.history.champion is None and (changes or not is_same_seed):
+    if standing.champion is None and (changes or not is_same_seed):
         return _create(plan, store)  # Nothing stands on the old ones, which may be what was mended.
     if changes:
         raise UsageError(
@@ -207,8 +210,8 @@ def _create(plan: Plan, store: Store) -> str:
     return tree
 
 
-def _is_finished(store: Store, snapshot: str) -> bool:
-    started, stopped = store.history.started, store.history.stopped
+def _is_finished(standing: Standing, snapshot: str) -> bool:
+    started, stopped = standing.started, standing.stopped
     if started is None or stopped is None:
         return False
     return stopped.state is RunState.FINISHED and started.recipe == snapshot

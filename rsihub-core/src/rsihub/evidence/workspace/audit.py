@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Container, Iterator
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -11,6 +12,7 @@ import attrs
 from rsihub.archive import events, layout
 from rsihub.archive.artifacts import Contract, Snapshot
 from rsihub.archive.history import History
+from rsihub.archive.ledger import Entry
 from rsihub.archive.reading import StoredRun
 from rsihub.archive.trees import changed_paths
 from rsihub.base.codec import converter, digest
@@ -94,6 +96,7 @@ class _Auditor:
         self._tasks: dict[str, Task] = {}
         self.history = History(self._ledger)
         self.events = 0
+        self._require = cache(lambda artifact: len(self._ledger.content(artifact)))
         self.rescored = Rescored()
 
     def problems(self, noted_head: str, branches: dict[str, str]) -> Iterator[str]:
@@ -105,16 +108,21 @@ class _Auditor:
             self._workspace.repository.git("fsck", "--strict", "--no-dangling", "--no-progress")
         except FatalError as error:
             yield str(error)
+        trials: list[Entry[Any]] = []  # Since the run last began.
         try:
             for entry in self._ledger.everything():
                 self.events += 1
+                if isinstance(entry.event, events.Tried):
+                    trials.append(entry)
+                elif isinstance(entry.event, events.Created):
+                    trials.clear()
                 try:
                     yield from (f"event {entry.seq}: {each}" for each in self._check(entry.event))
                     self.history.apply(entry)
                 except _DAMAGE as error:
                     yield f"event {entry.seq}: what it stands on is missing or altered: {error}"
             yield from self._check_branches(branches)
-            self.rescored = run_to_end(rescore_unaided(self._workspace))
+            self.rescored = run_to_end(rescore_unaided(self._workspace, trials))
             yield from self.rescored.problems
         except _DAMAGE as error:
             yield str(error)
@@ -169,15 +177,16 @@ class _Auditor:
             else (event.recipe,)
         ):
             if each:
-                self._ledger.content(each)
+                self._require(each)
 
     def _check_trial(self, trial: events.Tried) -> Iterator[str]:
         task = self._tasks[trial.task]
         for artifact in filter(None, (trial.details, trial.feedback, trial.trajectory)):
-            self._ledger.content(artifact)
+            self._require(artifact)
         place = (trial.repetition, trial.draw)
-        expected = format1.trial_id(trial.tree, task, self._conditions, *place)
-        if trial.answer:
+        if not trial.answer:
+            expected = format1.trial_id(trial.tree, task, self._conditions, *place)
+        else:
             answer = self.history.answers[trial.answer]
             expected = trial_id(
                 answer_key(trial.tree, task, answer.ground, *place), task, trial.grader

@@ -47,8 +47,13 @@ async def replay(workspace: StoredRun, audit: Audit, count: int, recipe: Path | 
         async with open_bench(plan, store) as (bench, *_):
             if not audit.rescored and not scorer_model(plan.recipe):
                 rows = [task for task in tasks.values() if not task.folder]
+                began = workspace.ledger.last(events.Created)
+                stored_trials = list(
+                    workspace.ledger.entries(events.Tried, after=began.seq if began else 0)
+                )
                 rescored = await rescore(
                     workspace,
+                    stored_trials,
                     rows,
                     Grader(plan.recipe.tasks.scorer.instance),
                     partial(bench.runner.score, payer=SEALED),

@@ -1,14 +1,14 @@
 """Scoring stored answers again, so that a trial's own score is not taken on trust."""
 
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import NoReturn
 
 import attrs
 
 from rsihub.archive import events
-from rsihub.archive.artifacts import TrialDetails
+from rsihub.archive.ledger import Entry
 from rsihub.archive.reading import StoredRun
 from rsihub.base.errors import UsageError
 from rsihub.base.records import Outcome, Score, Task
@@ -26,19 +26,20 @@ class Rescored:
 
 async def rescore(
     workspace: StoredRun,
+    trials: Iterable[Entry[events.Tried]],
     tasks: list[Task],
     scorer: Grader,
     score: Callable[[Task, str], Awaitable[Score]],
 ) -> Rescored:
-    """Every stored trial of `tasks`, since the run last began."""
-    began = workspace.ledger.last(events.Created)
+    """Those of `trials` that are of `tasks`. An answer is scored once for each task."""
+    values: dict[tuple[str, events.Artifact], float] = {}
     by_id, result = {task.id: task for task in tasks}, Rescored()
-    for seq, _, trial in list(
-        workspace.ledger.entries(events.Tried, after=began.seq if began else 0)
-    ):
+    for seq, _, trial in trials:
         if task := by_id.get(trial.task):
-            output = workspace.ledger.get(trial.details, TrialDetails).output
-            value = (await score(task, output)).value if trial.outcome is Outcome.FINISHED else 0
+            key, is_finished = (task.id, trial.details), trial.outcome is Outcome.FINISHED
+            if is_finished and key not in values:
+                values[key] = (await score(task, workspace.ledger.details(trial).output)).value
+            value = values[key] if is_finished else 0
             result.trials += 1
             if math.isclose(value, trial.score):
                 continue
@@ -54,7 +55,7 @@ async def rescore(
     return result
 
 
-async def rescore_unaided(workspace: StoredRun) -> Rescored:
+async def rescore_unaided(workspace: StoredRun, trials: Iterable[Entry[events.Tried]]) -> Rescored:
     """As far as that needs no program and no model: a stranger's workspace runs nothing."""
     if (scorer := _scorer_of(workspace)) is None:
         return Rescored()
@@ -64,7 +65,9 @@ async def rescore_unaided(workspace: StoredRun) -> Rescored:
     every = (task for part in workspace.tasks.values() for task in part)
     tasks = [task for task in every if is_local or task.expected is not None]
     try:
-        return await rescore(workspace, tasks, scorer, partial(scorer.score, ctx=_Unaided()))
+        return await rescore(
+            workspace, trials, tasks, scorer, partial(scorer.score, ctx=_Unaided())
+        )
     except _NeedsAid:
         return Rescored()
 

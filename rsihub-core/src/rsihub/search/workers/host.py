@@ -82,7 +82,7 @@ class Worker:
         search_path = _search_path(self._bindings)
         access = self._bindings[0].limits
         self._process = process = await self._sandbox.spawn(
-            [sys.executable, "-uP", "-m", "rsihub.search.workers.worker"],
+            [sys.executable, "-uP", "-m", "rsihub.search.workers"],
             cwd=self._writable[0],
             env={
                 **access.environment(),

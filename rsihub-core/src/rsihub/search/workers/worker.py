@@ -141,7 +141,7 @@ def serve(line: _Line) -> None:
             line.send(done=Done(raised=describe(problem)))
 
 
-if __name__ == "__main__":
+def main() -> None:
     # What an operator prints or reads must not touch the line.
     pipes = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
