@@ -69,11 +69,11 @@ class Files:
                 inside = [one for one in hidden if one != path and within(one, path)]
                 for how, part in self._around(path, access, inside, links):
                     mounts[part] = how
+        taken = {folder for path in mounts for folder in _upwards(path)}
         loose = {
             path: target
             for path, target in links.items()
-            if _access(path, mounts) in (None, "mask")
-            and not any(within(one, path) for one in mounts)
+            if path not in taken and _access(path, mounts) in (None, "mask")
         }
         return [(access, path) for path, access in sorted(mounts.items())], loose
 
@@ -160,6 +160,13 @@ class Files:
             return False
         self._links[path] = copy
         return True
+
+
+def _upwards(path: str) -> Iterator[str]:
+    """It, and the folders that it lies in."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
 
 
 def _access(path: str, mounts: dict[str, str]) -> str | None:
