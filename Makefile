@@ -3,7 +3,7 @@ BIN := .venv/bin
 PROJECTS := $(patsubst %/pyproject.toml,%,$(wildcard rsihub-*/pyproject.toml plugins/*/pyproject.toml))
 SOURCES := $(PROJECTS:%=%/src)
 
-.PHONY: install extras demo test lint docs bench constraints
+.PHONY: install extras demo test test-all lint docs bench constraints
 
 install: .venv/installed
 	@$(BIN)/python -m compileall -q $(SOURCES)
@@ -26,13 +26,14 @@ extras: .venv/extras/installed
 	@touch $@
 
 # Without Docker, the tests that need it skip. With it, some run in a second environment.
-test: install
+test: ONLY := and not thorough
+test test-all: install
 ifeq ($(shell docker version >/dev/null 2>&1 && echo yes)$(ARGS),yes)
-	$(BIN)/pytest -n auto -m "not extras"
+	$(BIN)/pytest -n auto -m "not extras $(ONLY)"
 	$(MAKE) extras
-	.venv/extras/bin/pytest -n auto -m extras tests/harbor
+	.venv/extras/bin/pytest -n auto -m "extras $(ONLY)" tests/harbor
 else
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto $(if $(ARGS),$(ARGS),-m "not extras $(ONLY)")
 endif
 
 lint: install

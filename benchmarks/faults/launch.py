@@ -107,14 +107,14 @@ class _Trap:
     def set(self):
         append = Ledger.append
 
-        def watched(ledger, event, **options):
+        def watched(ledger, *events, **options):
             if self._armed:
                 self._spring()
-            entry = append(ledger, event, **options)
-            self._seen[kind := kind_of(event)] += 1
+            entries = append(ledger, *events, **options)
+            self._seen[kind := kind_of(events[-1])] += 1
             if (kind, self._seen[kind]) == self._point[:2]:
                 self._arm()
-            return entry
+            return entries
 
         Ledger.append = watched
         if self._point.kind is None:

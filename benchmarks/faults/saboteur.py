@@ -114,6 +114,6 @@ def _plant(module, kind, hook, generation, act, argument):
     setattr(operator, hook, sabotaged)
 
 
-if ORDER and sys.argv[0].endswith("worker.py"):
+if ORDER and "rsihub.search.workers.worker" in sys.modules:
     with suppress(ModuleNotFoundError):  # A worker sees only the plugins that it runs.
         _plant(*ORDER)

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from rsihub.cli import main
 
 
+@pytest.mark.thorough
 def test_a_new_plugin_installs_type_checks_and_passes_its_tests(tmp_path, pytestconfig):
     folder, site = tmp_path / "My-Method", tmp_path / "site"
     assert CliRunner().invoke(main, ["new-plugin", str(folder)]).exit_code == 0

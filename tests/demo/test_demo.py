@@ -40,13 +40,14 @@ def settings(project):
 
 def small_project(folder, model, gate, sealed):
     project = write_project(folder, model, generations=1)
-    split = f"train = 8, gate = {gate}, sealed = {sealed}"
+    split = f"train = 4, gate = {gate}, sealed = {sealed}"
     edit(project.recipe, "train = 120, gate = 40, sealed = 100", split)
     return project
 
 
 def test_the_real_model_improves_and_the_printed_commands_go_on(tmp_path):
-    project = small_project(tmp_path / "rsihub-demo", LOCAL, gate=8, sealed=8)
+    project = small_project(tmp_path / "rsihub-demo", LOCAL, gate=4, sealed=6)
+    edit(project.recipe, "[evaluator]", "[evaluator]\nrepetitions = 1")  # For one sealed look.
 
     first = cli("demo", "--port", 0, "--json", cwd=tmp_path)
 

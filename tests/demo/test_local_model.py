@@ -141,6 +141,7 @@ def test_the_server_does_not_outlive_a_killed_parent(model, start):
     wait_until(lambda: not listens(base_url))
 
 
+@pytest.mark.thorough
 def test_after_a_kill_two_processes_convert_the_model_once(model, start, tmp_path):
     killed = start(HF_ASSETS_CACHE=tmp_path)
     wait_until(lambda: list(tmp_path.rglob("*.partial")))

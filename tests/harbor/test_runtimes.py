@@ -100,6 +100,7 @@ async def test_the_verifier_decides_however_the_agent_ends(tasks, docker_api):
     assert not tasks.containers(docker_api)
 
 
+@pytest.mark.thorough
 async def test_waiting_for_a_processor_is_not_on_the_agents_clock(tasks, docker_api):
     first = min(os.sched_getaffinity(0))
     work = f"taskset -c {first} python3 -Sc 'import time\nwhile time.process_time() < 0.3: pass'"
@@ -247,6 +248,7 @@ def test_an_operator_cannot_read_tests_or_solutions(tasks, docker_api):
 
 
 @pytest.mark.extras
+@pytest.mark.thorough
 async def test_harbor_serves_steps_and_separate_verifiers(tasks, harbor):
     steps = {
         "steps/one/instruction.md": "touch /done; echo first",

@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 
 def campaign(*arguments, name="faults", status=0):
     command = [sys.executable, "-m", f"benchmarks.{name}", "--jobs", "4", *arguments]
@@ -19,6 +21,7 @@ def test_one_trial_of_every_kind_holds_and_a_missing_guard_is_noticed():
     assert "| the surface | yes |" in table
 
 
+@pytest.mark.thorough
 def test_a_kill_leaves_no_container_behind(docker_api):
     table = campaign("--trials=docker=1", "--kinds=kill_in_a_call", "--guards")
 

@@ -130,6 +130,7 @@ def test_the_readme_gives_the_tutorials_two_commands():
     assert starts("README.md") == starts("docs/tutorials/engineer.md") != []
 
 
+@pytest.mark.thorough
 def test_the_researcher_gets_a_table_of_three_methods(reader):
     reader.follow("docs/tutorials/researcher.md")
 
@@ -153,6 +154,7 @@ def test_the_examples_on_a_finished_run_work(project):
     assert project.output.count("replayed trials") == 1
 
 
+@pytest.mark.thorough
 def test_a_run_can_be_steered_step_by_step(project):
     project.generations = 2
     project.follow("docs/steering.md")

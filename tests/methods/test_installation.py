@@ -2,12 +2,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import rsihub
 from rsihub.testing import ScriptedModel
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.thorough
 def test_one_method_runs_alone_and_another_is_named_by_its_distribution(experiment, tmp_path):
     uv, venv = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "venv"
     subprocess.run([*uv, "venv", "--python", sys.executable, venv], check=True, timeout=60)

@@ -16,6 +16,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "mixed.toml"
 
 
 @pytest.mark.parametrize("swap", Random(0).sample(composition.swaps(), 4), ids="-".join)
+@pytest.mark.thorough
 def test_a_swapped_slot_runs_or_is_refused_beforehand(swap):
     result = composition.run(swap)
     assert result.outcome != "failed", result.detail

@@ -35,7 +35,10 @@ def as_chat(body):
 
 
 @pytest.mark.parametrize("api", [None, "messages"], ids=["no tools in chat", "only Messages"])
-@pytest.mark.parametrize("method", composition.METHODS)
+@pytest.mark.parametrize(
+    "method",
+    [pytest.param(m, marks=[pytest.mark.thorough] * (m != "ahe")) for m in composition.METHODS],
+)
 def test_a_method_completes_a_generation(tmp_path, method, api):
     def script(body):
         if any("function" in tool for tool in body.get("tools", ())):

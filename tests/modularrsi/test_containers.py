@@ -4,6 +4,8 @@ import base64
 import shutil
 import threading
 
+import pytest
+
 import rsihub
 from rsihub.testing import Say
 from rsihub_harbor import TERMINAL_TASKS
@@ -46,6 +48,7 @@ def solve(instruction, messages):
     return shell(command) if len(results) == 1 else "Done."
 
 
+@pytest.mark.thorough
 def test_two_defects_are_mended_apart_and_integrated_even_across_a_kill(
     docker_api, scripted, script, seed, tmp_path
 ):

@@ -251,6 +251,7 @@ def test_the_analyzer_feeds_another_methods_mutator(scripted, script, contrast):
 
 
 @pytest.mark.parametrize("method", EDITS)
+@pytest.mark.thorough
 def test_the_analyzer_and_the_reviewer_work_in_each_methods_recipe(script, tmp_path, method):
     def solve(prompt, messages):
         if "Proposal: Do better." not in str(messages) and "There is a program" not in prompt:

@@ -44,7 +44,7 @@ def processes(command, variable=""):
     return found
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster():
     with Cluster() as made:
         made.add("head", 1)

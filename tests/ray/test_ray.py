@@ -55,6 +55,7 @@ def test_a_table_gives_the_result_of_one_machine_with_the_key_kept_on_the_driver
         assert all(trial.trajectory for trial in run.trials)
 
 
+@pytest.mark.thorough
 def test_a_tasks_own_file_reaches_its_node(rig, experiment):
     splits = ("train", "gate", "sealed")
     made = experiment(
@@ -72,6 +73,7 @@ def test_a_tasks_own_file_reaches_its_node(rig, experiment):
     assert status(made).sealed.seed == 1
 
 
+@pytest.mark.thorough
 def test_container_tasks_survive_a_killed_driver_and_need_no_shared_files(
     docker_api, rig, tmp_path
 ):
@@ -92,6 +94,7 @@ def test_container_tasks_survive_a_killed_driver_and_need_no_shared_files(
     assert result(made) == expected
 
 
+@pytest.mark.thorough
 def test_a_killed_node_or_worker_costs_no_score_and_counts_no_trial_twice(rig):
     settings = {"sizes": (2, 12, 4)}
     expected = on_one_machine(rig, rig.experiment("sandbox", **settings))
@@ -122,6 +125,7 @@ def test_ctrl_c_ends_the_remote_trials_of_which_only_as_many_run_as_fit(rig):
     assert "Traceback" not in stderr
 
 
+@pytest.mark.thorough
 def test_the_clock_leaves_out_the_gateways_waits_and_still_ends_an_agent(rig):
     made = rig.experiment(
         sizes=(1, 2, 1), evaluator={"timeout_s": 3}, experiment={"generations": 0}
@@ -136,6 +140,7 @@ def test_the_clock_leaves_out_the_gateways_waits_and_still_ends_an_agent(rig):
     assert trials["g1"].seconds > 4
 
 
+@pytest.mark.thorough
 def test_early_stop_and_the_budget_end_remote_trials(rig):
     made = rig.experiment(
         sizes=(1, 4, 1),
@@ -163,6 +168,7 @@ def test_early_stop_and_the_budget_end_remote_trials(rig):
     assert 0.3 < status(made).cost.usd <= 0.4
 
 
+@pytest.mark.thorough
 def test_unfit_nodes_are_refused_by_name_and_the_others_do_the_work(rig, tmp_path):
     older = shutil.copytree(Path(rsihub_ray.__file__).parent, tmp_path / "older" / "rsihub_ray")
     (older / "__init__.py").write_text("", encoding="utf-8")
@@ -186,6 +192,7 @@ def listening(pids):
     return {row[1][:-5] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets}
 
 
+@pytest.mark.thorough
 def test_a_comparison_shares_one_local_ray_that_listens_on_loopback_alone(rig):
     made = rig.experiment(sizes=(1, 1, 1))
     made.change(evaluator={"concurrency": 1})  # So its runs come one after the other.

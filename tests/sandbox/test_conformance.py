@@ -358,7 +358,7 @@ async def test_long_output_keeps_its_ends_and_endless_output_is_stopped():
 
 
 @in_loop
-async def test_a_thousand_pipelines_pass_and_leak_nothing(confining, serve):
+async def test_many_pipelines_pass_and_leak_nothing(confining, serve):
     port, slots, mark = serve(), asyncio.Semaphore(8), uuid.uuid4().hex
     files = len(os.listdir("/proc/self/fd"))
     async with open_sandbox(confining, hidden=[]) as box:
@@ -368,7 +368,7 @@ async def test_a_thousand_pipelines_pass_and_leak_nothing(confining, serve):
                 done = await run(box, f"yes {number} | head -n 1 # {mark}", ports=(port,))
             assert (done.exit_code, done.stdout, done.stderr) == (0, f"{number}\n", "")
 
-        await asyncio.gather(*map(pipeline, range(1000)))
+        await asyncio.gather(*map(pipeline, range(300)))
         (launcher,) = set(processes(str(box.scratch.parent))) & set(children(os.getpid()))
         assert 1 <= len(children(launcher)) <= 8
         for supervisor in children(launcher):

@@ -11,6 +11,7 @@ PROBLEM = PROBLEMS["queues"]
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.thorough
 def test_each_method_keeps_to_its_trials_and_is_not_paid_for_again(method, tmp_path):
     splits = PROBLEM.splits(0, gate=2, sealed=2)
     splits["train"] = splits["train"][:3]

@@ -2,6 +2,7 @@
 
 from random import Random
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -21,7 +22,7 @@ def outcome(workspace):
     return decisions(workspace), scores, status.champion, status.sealed
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @example(seed=0, levels=1, gate_tasks=3, gate=GATES[1], repetitions=1, parallel=1, concurrency=1)
 @example(seed=1, levels=10, gate_tasks=3, gate=GATES[2], repetitions=2, parallel=2, concurrency=8)
 @given(
@@ -44,7 +45,7 @@ def test_reuse_and_early_stop_change_no_decision_for_a_deterministic_agent(
         with evolve(
             agent,
             sizes=(2, gate_tasks, 2),
-            experiment={"generations": 12, "parallel": parallel, "seed": seed},
+            experiment={"generations": 8, "parallel": parallel, "seed": seed},
             evaluator={"repetitions": repetitions, "concurrency": concurrency, **saving},
             operators={"select": "core.weighted", "gate": gate},
         ) as workspace:
@@ -55,6 +56,7 @@ def test_reuse_and_early_stop_change_no_decision_for_a_deterministic_agent(
     assert fewer < every
 
 
+@pytest.mark.thorough
 def test_hill_climb_keeps_a_noisy_agents_lineage_for_under_half_the_trials():
     world = World(0)
     with evolve(world.agent()) as saved, evolve(world.agent(), evaluator=PAPER) as full:

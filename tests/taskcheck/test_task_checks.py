@@ -81,6 +81,7 @@ def test_each_planted_fault_of_a_table_is_found_and_left_out_of_the_cleaned_set(
     assert list(map(json.loads, cleaned)) == table[:3]
 
 
+@pytest.mark.thorough
 def test_each_planted_fault_of_a_container_set_is_found(docker_api, experiment, tmp_path):
     reward = "#!/bin/bash\necho {} >/logs/verifier/reward.txt\n"
     planted = {
