@@ -9,6 +9,7 @@ from rsihub.cli import main
 from rsihub.recipe.load import load_recipe
 from rsihub.tasks import load_tasks
 from rsihub_harbor.config import read_config
+from rsihub_harbor.rewards import read_rewards
 
 REVISION = "0123456789" * 4
 PASSES_KEY = "services: {main: {environment: [OPENAI_API_KEY]}}"
@@ -73,6 +74,7 @@ def test_a_tasks_identity_is_its_contents_wherever_it_lies(tasks):
         ({"environment": 'network_mode = "allowlist"'}, 'allowlist.*"harbor"'),
         ({"toml": 'agent.network_mode = "no-network"'}, "no-network and public"),
         ({"environment": "gpus = 1"}, "GPUs"),
+        ({"files": {"tests/test.sh": "#!/bin/bash\r\ntrue\r\n"}}, "Windows line ends"),
         ({"files": {"environment/Dockerfile": "FROM a\nRUN <<EOF\nEOF"}}, "BuildKit"),
         ({"environment": 'env.A = "${NOT_SET_ANYWHERE}"'}, "NOT_SET_ANYWHERE.*not set"),
         (
@@ -95,6 +97,11 @@ def test_check_names_what_a_task_needs(tasks, monkeypatch, task, message):
 
     with pytest.raises(rsihub.UsageError, match=f"odd.*{message}"):
         rsihub.check(tasks.experiment().recipe)
+
+
+def test_a_verifier_with_no_reward_is_told_where_to_write_one():
+    with pytest.raises(rsihub.InfrastructureError, match=r"/logs/verifier.*exit status"):
+        read_rewards({})
 
 
 def test_a_link_out_of_a_task_is_refused(tasks):

@@ -82,8 +82,10 @@ def _problems(folder: Path, config: Config) -> Iterator[str]:
         yield f'it uses {", ".join(used)}, which "docker" does not serve. Use runtime = "harbor".'
     elif not builds and not environment.docker_image:
         yield "it has no image. Add environment/Dockerfile, or environment.docker_image."
-    elif not (folder / "tests" / "test.sh").is_file():
+    elif not (script := folder / "tests" / "test.sh").is_file():
         yield "it has no verifier. Add tests/test.sh."
+    elif re.match(rb"#![^\n]*\r\n", script.read_bytes()):
+        yield "tests/test.sh has Windows line ends, so it cannot start. Save it with LF."
 
 
 @attrs.frozen

@@ -25,7 +25,10 @@ log = logging.getLogger("rsihub")
 def read_rewards(files: Mapping[str, str]) -> Mapping[str, object]:
     name = next((name for name in FILES[:2] if name in files), None)
     if name is None:
-        raise InfrastructureError("the verifier wrote no reward.txt or reward.json")
+        raise InfrastructureError(
+            "the verifier wrote no reward.txt or reward.json in /logs/verifier. "
+            "tests/test.sh must write one, also when the tests fail: its exit status is no score."
+        )
     try:
         rewards = json.loads(files[name]) if name == FILES[0] else {"reward": float(files[name])}
         return dict(rewards.items())
