@@ -215,6 +215,13 @@ def test_a_comparison_shares_one_local_ray_that_listens_on_loopback_alone(rig):
     assert addresses <= {"0100007F", "0000000000000000FFFF00000100007F"}  # 127.0.0.1
 
 
+def test_a_driver_without_the_clusters_token_is_told_to_set_it(rig):
+    done = rig.experiment().cli(**{**rig.env, "RAY_AUTH_TOKEN": "0" * 64})
+
+    assert done.returncode == 2
+    assert "RAY_AUTH_TOKEN that the cluster was started with" in done.stderr
+
+
 def test_under_uv_run_the_current_folder_is_not_sent_to_the_nodes(tmp_path):
     driver = """
 import ray

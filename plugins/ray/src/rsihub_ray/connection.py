@@ -62,7 +62,9 @@ def _connect(address: str) -> None:
     try:
         ray.init(address, logging_level="ERROR", log_to_driver=False)
     except Exception as error:
-        raise UsageError(
-            f"Ray at {address} could not be joined: {error}\n"
-            "Run RSIHub on a node of the cluster, with its versions of Python and Ray."
-        ) from None
+        remedy = (
+            "Give RSIHub the RAY_AUTH_MODE and RAY_AUTH_TOKEN that the cluster was started with."
+            if isinstance(error, ray.exceptions.AuthenticationError)
+            else "Run RSIHub on a node of the cluster, with its versions of Python and Ray."
+        )
+        raise UsageError(f"Ray at {address} could not be joined: {error}\n{remedy}") from None
