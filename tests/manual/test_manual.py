@@ -229,7 +229,9 @@ def test_the_reference_is_that_of_todays_code():
 
 
 def test_each_message_under_troubleshooting_is_one_that_the_product_prints():
-    trees = (ast.parse(path.read_bytes()) for path in ROOT.glob("rsihub-core/src/**/*.py"))
+    packages = ("rsihub-core", "rsihub-harbor", "plugins/ray")
+    paths = (path for package in packages for path in ROOT.glob(f"{package}/src/**/*.py"))
+    trees = (ast.parse(path.read_bytes()) for path in paths)
     nodes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
     texts = "\n".join(str(node.value) for node in nodes)
     page = (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8")
