@@ -205,5 +205,6 @@ def test_a_method_that_spends_the_cap_is_not_said_to_stop_at_a_number_of_generat
     run_init("--method", "sieve")
 
     recipe = Path("recipe.toml").read_text(encoding="utf-8")
-    assert "until the cap" in recipe
+    assert "until `search_trials`" in recipe
     assert "generations" not in recipe
+    assert load_recipe(Path("recipe.toml")).budget.search_trials == 420

@@ -2,6 +2,8 @@ import os
 import signal
 import subprocess
 import sys
+from collections import Counter
+from random import Random
 
 import pytest
 
@@ -134,6 +136,37 @@ def test_a_raised_cap_goes_on(experiment):
     assert 80 < run_with(by_thirds, made).status().trials.run <= 90
 
 
+def test_a_cap_on_the_search_leaves_the_verdict_its_later_looks_and_can_be_raised(experiment):
+    def agent(edits, task):
+        return next(luck) < 0.5 + 0.2 * ("a" in edits) if task[0] == "s" else "a" in edits
+
+    def searched(most):
+        made.change(budget={"search_trials": most})
+        return Counter(each.split == "sealed" for each in run_with(agent, made).trials)
+
+    luck = iter(Random(0).random, None)
+    mutate = {"use": "ops.py:Append", "words": ["a"]}
+    made = experiment(extends="sieve", sizes=(40, 20, 10), operators={"mutate": mutate})
+    made.write("ops.py", APPENDS)
+
+    trials = searched(40)
+    assert 30 < trials[False] <= 40
+    assert trials[True] > 2 * 10
+    assert 50 < searched(60)[False] <= 60
+
+
+def test_a_recipe_that_binds_a_gate_over_it_is_not_searched_by_sieve(experiment):
+    made = experiment(extends="sieve", operators={"mutate": shell("true")})
+    own = made.write("own.toml", 'extends = "recipe.toml"\noperators.gate = "core.approve"\n')
+
+    operators = load_recipe(own).operators
+
+    assert ([each.name for each in operators["gate"]], operators["search"]) == (
+        ["core.approve"],
+        (),
+    )
+
+
 def test_after_kills_it_reaches_the_same_lineage(experiment):
     def made():
         return experiment(
@@ -239,4 +272,6 @@ def test_a_method_can_name_itself_the_default_of_init_and_the_demo(experiment):
     for name in ("new", "demo"):
         recipe = load_recipe(made.folder / name / "recipe.toml")
         assert [each.name for each in recipe.operators["search"]] == ["sieve.search"]
-        assert recipe.budget.trials > 300  # It spends its cap, so dollars alone will not do.
+        assert (
+            recipe.budget.search_trials or recipe.budget.trials
+        ) > 300  # It spends its cap, so dollars alone will not do.

@@ -112,6 +112,8 @@ def _read(path: Path) -> Any:
 def _new_recipe(model: Endpoint) -> Any:
     recipe: Any = tomlkit.parse((STARTER / "recipe.toml").read_bytes())
     recipe["extends"] = default_method()
+    if recipe["extends"] != "hill_climb":
+        del recipe["operators"]["rollout"]
     recipe["budget"]["trials"] = _cap(recipe, recipe["experiment"]["generations"])
     if not model.local:
         # These suit the local model only: a reasoning model refuses such parameters.

@@ -128,8 +128,8 @@ def init(
 
 def _say_what_is_next(folder: Path, cap: "Caps", api_key_env: str | None) -> None:
     recipe, workspace = (shlex.quote(str(folder / name)) for name in ("recipe.toml", "workspace"))
-    limits = [cap.usd and f"${cap.usd:,}", cap.trials and f"{cap.trials:,} trials"]
-    limit = " and ".join(each for each in limits if each)
+    limit = f"${cap.usd:,}" if cap.usd else f"{cap.trials:,} trials"
+    limit += f", and its search at {cap.search_trials:,} trials" if cap.search_trials else ""
     click.echo(f"The run is capped at {limit}. [budget] in the recipe sets that.")
     key = f"set {api_key_env}, then " if api_key_env and not os.environ.get(api_key_env) else ""
     click.echo(f"Next, {key}run:\n  rsihub run {recipe} --workspace {workspace}")

@@ -80,7 +80,7 @@ def _findings(plan: "Plan") -> tuple[dict[str, object], str]:
     from rsihub.measure.stats import RERUN_NOISE
     from rsihub.search.estimate import most_trials
 
-    trials = most_trials(plan)
+    trials, runtime = most_trials(plan), plan.recipe.evaluator.runtime.name
     least = plan.detectable_gain
     sizes = {split: len(part) for split, part in plan.tasks.items()}
     editable = sorted(filter(plan.recipe.surface.allows, plan.seed))
@@ -99,6 +99,7 @@ def _findings(plan: "Plan") -> tuple[dict[str, object], str]:
     left_out = [name for name in plan.left_out if name not in linked]
     facts: dict[str, object] = {
         "sandbox": plan.backend,
+        "runtime": runtime,
         "most_trials": trials,
         "tasks": sizes,
         "editable": editable,
@@ -118,6 +119,7 @@ def _findings(plan: "Plan") -> tuple[dict[str, object], str]:
         *([("Left out", _some(left_out)), ("", _HOW_TO_GRANT)] if left_out else []),
         ("Trials", "as many as [budget] pays for" if trials is None else f"at most {trials:,}"),
         ("Sandbox", plan.backend),
+        *([("Runtime", runtime)] if runtime != "sandbox" else []),
         *((slot.capitalize(), ", ".join(names)) for slot, names in operators.items() if names),
     ]
     return facts, table(rows)

@@ -162,7 +162,7 @@ def _share(total: Caps, spent: Mapping[Path, Data], folders: Sequence[Path]) -> 
     """Equal shares, as a run that a common pot cut short could not be ranked with the rest."""
     share = {}
     for key, cap in attrs.asdict(total).items():
-        if cap is not None and key.endswith("_usd"):  # These bound one trial, and are not shared.
+        if cap is not None and key not in ("usd", "trials", "hours"):  # The others are not shared.
             share[key] = cap
         elif cap is not None:
             left = cap - sum(used[key] for folder, used in spent.items() if folder not in folders)
@@ -202,7 +202,7 @@ def _require_resumable(folder: Path, plan: Plan, spent: Data, share: Data) -> No
         raise UsageError(f"{folder} has had {proposed} generations. Give the others as many.")
     for key, cap in plan.recipe.document["budget"].items():
         before = earlier[-1].document["budget"].get(key, math.inf) if earlier else cap
-        if cap < before and spent[key] > cap:
+        if cap < before and spent.get(key, 0) > cap:
             whose = "compare.budget" if share.get(key) == cap else "budget"
             raise UsageError(
                 f"{folder} has spent {spent[key]:g} {key}, and each run would now get only "

@@ -162,6 +162,7 @@ def _forecast(plan: Plan, usd: float | None, seconds: float) -> Forecast:
     uncapped = most_trials(attrs.evolve(plan, recipe=attrs.evolve(recipe, budget=Caps()))) or 0
     afforded = min(
         caps.trials or math.inf,
+        (caps.search_trials or math.inf) + longest,
         caps.usd / usd if caps.usd and usd else math.inf,
         caps.hours * 3600 * at_once / seconds if caps.hours and seconds else math.inf,
     )

@@ -13,7 +13,7 @@ from rsihub.archive.ledger import Entry
 from rsihub.archive.store import Store
 from rsihub.base.clock import Clock
 from rsihub.base.errors import BudgetExhausted, FatalError
-from rsihub.base.records import SEALED, SEED, Call, Outcome, Remaining
+from rsihub.base.records import SEALED, SEED, Call, Outcome, Remaining, Split
 from rsihub.recipe.model import Caps
 
 # Sealed tasks are not the tasks whose cost was measured.
@@ -57,7 +57,7 @@ class Budget:
         self._usd, self._seconds = _Usage(), _Usage()
         self._in_flight: Counter[str] = Counter()
         self._landed = asyncio.Event()
-        self._held_trials = 0
+        self._held_trials = self._sealed_run = 0
         self._serials = itertools.count()
         self._unmetered: str | None = None
         for entry in store.ledger.entries(Called):
@@ -70,7 +70,7 @@ class Budget:
         """What it may still spend, with room kept for the sealed split."""
         caps = self._caps
         return Remaining(
-            trials=None if caps.trials is None else max(0, self._trials_left(payer)),
+            trials=max(0, min(rooms.values())) if (rooms := self._trials_left(payer)) else None,
             usd=None if caps.usd is None else max(0.0, self._usd_left(payer)),
             seconds=None if caps.hours is None else max(0.0, self._seconds_left(payer)),
         )
@@ -105,8 +105,9 @@ class Budget:
     def require(self, trials: int, payer: str) -> None:
         """Raise BudgetExhausted unless that many more trials can be expected to fit."""
         caps = self._caps
-        if caps.trials is not None and trials > self._trials_left(payer):
-            raise self._exhausted(f"trials = {caps.trials}")
+        for cap, left in self._trials_left(payer).items():
+            if trials > left:
+                raise self._exhausted(cap)
         least = trials * min(map(self._usd.mean, self._contenders()), default=0.0)
         if caps.usd is not None and payer != SEALED and self._usd_left(payer) < least - _DUST:
             raise self._exhausted(f"usd = {caps.usd:g}")
@@ -215,11 +216,16 @@ class Budget:
         kept = self._kept(payer, self._seconds, self._concurrency)
         return self._caps.hours * 3600 - self._earlier_seconds - self._clock.elapsed - kept
 
-    def _trials_left(self, payer: str) -> int:
-        assert self._caps.trials is not None
-        totals = self._store.history.totals
-        used = totals.trials_run + totals.trials_unscored + self._held_trials
-        return self._caps.trials - used - self._sealed_trials * _sides_kept_by(payer)
+    def _trials_left(self, payer: str) -> dict[str, int]:
+        """Under each cap that counts them."""
+        caps, history, left = self._caps, self._store.history, {}
+        used = history.totals.trials_run + history.totals.trials_unscored + self._held_trials
+        if caps.trials:
+            kept = self._sealed_trials * _sides_kept_by(payer)
+            left[f"trials = {caps.trials}"] = caps.trials - used - kept
+        if (most := caps.search_trials) and history.started and payer not in (SEED, SEALED):
+            left[f"search_trials = {most}"] = most - used + self._sealed_run
+        return left
 
     def _kept(self, payer: str, usage: _Usage, at_once: int = 1) -> float:
         """For the seed's side of the sealed split, and for the dearest possible champion's."""
@@ -244,10 +250,12 @@ class Budget:
                 self._unknown[call.role] += 1
             else:
                 self._dearest[call.role] = max(call.usd, self._dearest.get(call.role, 0.0))
-        # A child that is stopped at its cap must not make the sealed split look dear.
-        elif isinstance(event, Tried) and event.outcome is not Outcome.CAPPED:
-            self._usd.add(event.tree, event.usd or 0.0)
-            self._seconds.add(event.tree, event.seconds)
+        elif isinstance(event, Tried):
+            self._sealed_run += event.split is Split.SEALED and not event.regraded
+            # A child that is stopped at its cap must not make the sealed split look dear.
+            if event.outcome is not Outcome.CAPPED:
+                self._usd.add(event.tree, event.usd or 0.0)
+                self._seconds.add(event.tree, event.seconds)
 
     def _exhausted(self, cap: str) -> BudgetExhausted:
         return BudgetExhausted(f"budget reached ({cap})")

@@ -11,6 +11,7 @@ from rsihub.base import plugins
 from rsihub.base.decoding import read_text
 from rsihub.base.errors import UsageError
 from rsihub.recipe.paths import to_path
+from rsihub.slots.table import REPLACED_BY_SEARCH
 
 _MAX_BYTES = 1_000_000
 _MAX_EXTENDS = 16
@@ -83,7 +84,10 @@ def _base(name: object, path: Path, depth: int) -> dict[str, Any]:
 
 
 def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge key by key. A table with `use` replaces; one without it adjusts settings."""
+    """Tables merge key by key. A table with `use` replaces; one without it adjusts settings.
+
+    Binding a slot that a search replaces takes that search away, or it would have no effect.
+    """
     merged = dict(base)
     for key, value in changes.items():
         below = merged.get(key)
@@ -93,6 +97,12 @@ def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
             if isinstance(below, str):
                 below = {"use": below}
             if isinstance(below, dict):
+                if (
+                    key == "operators"
+                    and value.keys() & REPLACED_BY_SEARCH
+                    and "search" not in value
+                ):
+                    below = {slot: each for slot, each in below.items() if slot != "search"}
                 value = overlay(below, value)
         merged[key] = value
     return merged

@@ -61,6 +61,8 @@ class Caps:
     """Dollars for every model call of the run, resumes included."""
     trials: int | None = attrs.field(default=None, validator=optional(gt(0)))
     """Trials that may be run. A reused trial is free."""
+    search_trials: int | None = attrs.field(default=None, validator=optional(gt(0)))
+    """Of those, on train and gate tasks. It keeps the rest of the caps for the verdict."""
     hours: float | None = attrs.field(default=None, validator=optional(gt(0)))
     """Hours of running time."""
     champion_usd: float | None = attrs.field(default=None, validator=optional(gt(0)))

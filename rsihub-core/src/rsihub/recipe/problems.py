@@ -10,7 +10,8 @@ _SHOWN = 5
 
 def refuse(path: Path, problems: Sequence[tuple[str, str]]) -> None:
     """Raises UsageError with the first few `(place, problem)` pairs, if there are any."""
-    lines = [f"{path}, {place}: {problem}" for place, problem in problems[:_SHOWN]]
+    shown = ((place.removeprefix(f"{path}/"), problem) for place, problem in problems[:_SHOWN])
+    lines = [f"{path}, {place}: {problem}" for place, problem in shown]
     if len(problems) > _SHOWN:
         lines.append(f"... and {len(problems) - _SHOWN:,} more.")
     if lines:

@@ -49,7 +49,8 @@ def declared_splits(
     problems = []
     for place, task in placed:
         if task.split is None:
-            problems.append((place, "the split is empty. Write train, gate or sealed."))
+            where = " as `split` under [metadata] in its task.toml" if task.folder else ""
+            problems.append((place, f"the split is empty. Write train, gate or sealed{where}."))
             continue
         other_place, other = first.setdefault(question(task), (place, task))
         if other.split is not task.split:

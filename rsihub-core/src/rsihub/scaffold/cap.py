@@ -42,18 +42,22 @@ def write_capped(
 
 
 def suitable_cap(path: Path, agent: Template) -> Caps:
-    """Dollars where the model's price is known, else trials. A search always gets trials."""
+    """Dollars where the model's price is known, else trials.
+
+    A search spends whatever it may, so it gets a cap of its own, which leaves the verdict room.
+    """
     try:
         recipe = attrs.evolve(load_recipe(path), budget=Caps())
     except UsageError:  # `check` tells why.
         return FALLBACK
     inputs = [0] * _UNREAD_TASKS
-    generations, trials = recipe.experiment.generations, None
+    generations, trials, sealed = recipe.experiment.generations, None, 0
     with suppress(UsageError):  # It may not run yet, for want of Docker, say.
         tasks = load_tasks(recipe.tasks, seed=recipe.experiment.seed)
         inputs = [len(task.input) for part in tasks.values() for task in part]
         plan = prepare(recipe, tasks)
         generations, trials = most_generations(plan), most_trials(plan)
+        sealed = plan.most_sealed_trials()
     if trials is None:
         generations = min(generations, USUAL_GENERATIONS)
         trials = (generations + 2) * len(inputs)
@@ -61,14 +65,12 @@ def suitable_cap(path: Path, agent: Template) -> Caps:
     characters = fmean(inputs) + (prompt.stat().st_size if prompt.is_file() else 0)
     model = recipe.models["solver"]
     call = cost(model, Usage(int(characters / _CHARACTERS_A_TOKEN) + _GROWTH, _REPLY))
-    most = _round_up(trials * _RETRIES)
+    searching = _round_up(trials - sealed) if recipe.operators["search"] else None
     if not call:
-        return Caps(trials=most)
+        return Caps(trials=_round_up(trials * _RETRIES), search_trials=searching)
     calls = agent.calls + Grader(recipe.tasks.scorer.instance).calls_a_model
     edits = generations * CALLS_OF_AN_EDIT * (cost(model, EDIT) or 0.0)
-    # A search spends its cap, and the dollars are well above what those trials should cost.
-    is_driven = bool(recipe.operators["search"])
-    return Caps(usd=_round_up(trials * calls * call + edits), trials=most if is_driven else None)
+    return Caps(usd=_round_up(trials * calls * call + edits), search_trials=searching)
 
 
 def _round_up(amount: float) -> int:

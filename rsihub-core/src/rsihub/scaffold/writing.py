@@ -162,18 +162,19 @@ def recipe(
 
 def _cap(cap: Caps) -> str:
     ends = "# the run ends cleanly here; raise it and run again to go on"
-    if cap.usd and cap.trials:
-        return f"trials = {cap.trials}  {ends}\nusd = {cap.usd}"
-    if cap.usd:
-        return f"usd = {cap.usd}  {ends}"
-    return f"trials = {cap.trials}  {ends}\n# usd = 20.0  # it needs the model's `price`, below"
+    lines = [f"usd = {cap.usd}  {ends}" if cap.usd else f"trials = {cap.trials}  {ends}"]
+    if cap.search_trials:
+        lines.insert(0, f"search_trials = {cap.search_trials}  # raise it to search for longer")
+    return "\n".join(
+        lines + ["# usd = 20.0  # it needs the model's `price`, below"] * (not cap.usd)
+    )
 
 
 def _generations(method: str) -> str:
     """A method that has a length of its own keeps it."""
     document = ready_recipe(method, Path("recipe.toml"))
     if "search" in document.get("operators", {}):
-        return f"# {method} searches until the cap in [budget] is used, or it has nothing to try."
+        return f"# {method} searches until `search_trials` are used, or it has nothing to try."
     if own := document.get("experiment", {}).get("generations"):
         return f"# generations = {own}  # the most candidates to propose, as {method} sets it"
     return "generations = 10  # candidates to propose; raise it and run again to go on"

@@ -28,8 +28,10 @@ def most_trials(plan: Plan) -> int | None:
     recipe, ctx = plan.recipe, plan.check_context()
     searches = recipe.operators["search"]
     caps = recipe.budget
-    if searches and (caps.trials or caps.usd or caps.hours) and recipe.experiment.generations:
-        return caps.trials
+    bounds = [caps.trials, caps.search_trials and caps.search_trials + plan.most_sealed_trials()]
+    cap = min(filter(None, bounds), default=None)
+    if searches and (cap or caps.usd or caps.hours) and recipe.experiment.generations:
+        return cap
     reviewed = recipe.operators["validate"] or recipe.operators["novelty"]
     may_repair = reviewed or recipe.experiment.placeholders != ()
     rounds = 1 + (recipe.experiment.repairs if may_repair else 0)
@@ -48,4 +50,4 @@ def most_trials(plan: Plan) -> int | None:
     sealed = plan.most_sealed_trials() if generations else plan.trials_on(Split.SEALED)
     seed = generation if searches else plan.trials_on(Split.GATE)
     most = seed + generations * generation + sealed
-    return min(most, caps.trials or most)
+    return min(most, cap or most)
