@@ -53,5 +53,6 @@ def serve(threads):
     settings.ui, settings.verbosity = False, 1
     settings.chat_template = _TEMPLATE
     settings.n_ctx, settings.n_parallel, settings.cache_ram_mib = 8192, 1, 1024
+    settings.slot_prompt_similarity = 0  # As for the demo: always look among the cached prompts.
     settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = threads
     return xllamacpp.Server(settings)

@@ -35,6 +35,8 @@ def serve(model: Path, name: str, port: int) -> None:
     # Slots do not share a prefix, and a candidate's trials differ only in their last message.
     settings.n_parallel = 1
     settings.cache_ram_mib = 512
+    # Or a prompt that begins like the last one is read again, though that cache has it whole.
+    settings.slot_prompt_similarity = 0
     server = xllamacpp.Server(settings)
     print(server.listening_address, flush=True)
     threading.Event().wait()
