@@ -15,7 +15,8 @@ FOLDER = Path("rsihub-demo", "comparison")
 EXAMPLES = """\
 extends = "recipe.toml"
 experiment.generations = 3
-budget.trials = 200
+budget = {{ trials = 200, search_trials = 200 }}
+operators = {{ rollout = {{ use = "core.train", size = 10 }}, analyze = "core.failures" }}
 tasks.split = {{ train = 12, gate = 20, sealed = 50 }}
 
 [models.mutator]

@@ -50,7 +50,6 @@ def measure(workspace: rsihub.Workspace) -> dict[str, str]:
     before, after = lenient(seed), lenient(champion)
     examples = workspace.files().get("examples.jsonl", b"").splitlines()
     return {
-        "gate": f"{workspace.seed.score:.1%} to {workspace.champion.score:.1%}",
         "sealed": f"{status.sealed.seed:.0%} to {status.sealed.champion:.0%}",
         "95% interval of the gain": points(status.sealed.interval),
         "verdict": status.sealed.verdict,

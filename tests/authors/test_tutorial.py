@@ -17,7 +17,14 @@ FILES = dict(re.findall(r'```\w+ title="(.+?)"\n(.*?)```', PAGE, re.DOTALL))
 @pytest.fixture
 def folder(tmp_path):
     with ScriptedModel(["Be exact."]) as model:
-        init = ["init", str(tmp_path), "--model", "m", "--base-url", model.base_url]
+        init = [
+            "init",
+            str(tmp_path),
+            "--method=hill_climb",
+            "--model=m",
+            "--base-url",
+            model.base_url,
+        ]
         assert CliRunner().invoke(main, init).exit_code == 0
         for name, text in FILES.items():
             (tmp_path / name).write_text(text, encoding="utf-8")

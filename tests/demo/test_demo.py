@@ -42,6 +42,7 @@ def small_project(folder, model, gate, sealed):
     project = write_project(folder, model, generations=1)
     split = f"train = 4, gate = {gate}, sealed = {sealed}"
     edit(project.recipe, "train = 120, gate = 40, sealed = 100", split)
+    edit(project.recipe, "search_trials = 30", "search_trials = 12")
     return project
 
 
@@ -53,13 +54,13 @@ def test_the_real_model_improves_and_the_printed_commands_go_on(tmp_path):
 
     assert first.returncode == 0, first.stderr
     result = json.loads(first.stdout)
-    assert (result["state"], result["champion"]) == ("finished", "c1")
+    assert result["state"] == "finished"
     assert result["sealed"]["champion"] > result["sealed"]["seed"]
     assert result["cost"]["usd"] == 0
     assert result["cost"]["output_tokens"] > 0
 
     serve, run = (shlex.split(line, comments=True)[1:] for line in first.stderr.splitlines()[-2:])
-    edit(project.recipe, "generations = 1", "generations = 2")
+    edit(project.recipe, "search_trials = 12", "search_trials = 16")
     with subprocess.Popen([RSIHUB, *serve, "--json"], stdout=subprocess.PIPE) as server:
         try:
             served = json.loads(server.stdout.readline())
@@ -69,7 +70,7 @@ def test_the_real_model_improves_and_the_printed_commands_go_on(tmp_path):
 
     assert served["base_url"] == settings(project)["models"]["solver"]["base_url"]
     assert second.returncode == 0, second.stderr
-    assert len(json.loads(second.stdout)["candidates"]) == 3
+    assert json.loads(second.stdout)["trials"]["run"] > result["trials"]["run"]
 
 
 def test_another_endpoint_needs_no_download_and_a_second_run_resumes(tmp_path):

@@ -38,7 +38,7 @@ def blocks(page):
 
 def reply(body):
     first = body["messages"][0]
-    if first["role"] == "system" and len(first["content"]) < 100:
+    if first["role"] == "system" and len(first["content"]) < 600:
         return "billing" if PROMPT in first["content"] else "Happy to help."
     return f"```\n{PROMPT}\n```"
 
@@ -88,6 +88,8 @@ class Reader:
             document["compare"]["seeds"] = 1
         if "target" in document:
             document["experiment"]["generations"] = self.generations
+            if "search_trials" in document.get("budget", {}):
+                document["budget"]["search_trials"] = 20 * self.generations
             document["tasks"]["split"] = {"train": 4, "gate": 3, "sealed": 3}
             for model in document["models"].values():
                 model["base_url"] = self.model.base_url
@@ -119,7 +121,7 @@ def project(reader):
 def test_the_engineer_gets_a_better_prompt_and_a_verdict(reader):
     reader.follow("docs/tutorials/engineer.md")
 
-    assert (reader.folder / "best/prompt.md").read_text(encoding="utf-8").strip() == PROMPT
+    assert PROMPT in (reader.folder / "best/prompt.md").read_text(encoding="utf-8")
     assert "inconclusive" in reader.output
 
 
@@ -148,7 +150,7 @@ def test_the_examples_on_a_finished_run_work(project):
     for page in ("recipe", "viewer", "task-checks", "integrity", "evidence", "gateway"):
         project.follow(f"docs/{page}.md")
 
-    assert (project.folder / "best/prompt.md").read_text(encoding="utf-8").strip() == PROMPT
+    assert PROMPT in (project.folder / "best/prompt.md").read_text(encoding="utf-8")
     assert "<html" in (project.folder / "report.html").read_text(encoding="utf-8")
     assert (project.folder / "my-run/evaluations").is_dir()
     assert project.output.count("replayed trials") == 1

@@ -105,7 +105,7 @@ def test_the_cap_is_in_force_is_said_and_leaves_room_for_the_run():
     said = run_init("priced")
     usd = load_recipe(Path("priced/recipe.toml")).budget.usd
     assert 5 <= usd <= 50
-    assert f"capped at ${usd:.0f}." in said
+    assert f"capped at ${usd:.0f}, and its search at 420 trials." in said
 
     said = run_init("--model", "m", "--base-url", "http://127.0.0.1:1/v1")
     recipe = load_recipe(Path("recipe.toml"))
@@ -194,7 +194,9 @@ def test_the_tools_agent_loads_skills_memory_and_tools():
 @pytest.mark.parametrize(("rows", "gate"), [(60, 18), (200, 40), (333, 40), (900, 40)])
 def test_hill_climb_measures_no_more_than_ten_generations_can_use(rows, gate):
     write("t.csv", "input,expected\n" + "".join(f"q{row},a\n" for row in range(rows)))
-    run_init("--tasks", "t.csv", "--model", "m", "--base-url", "http://127.0.0.1:1/v1")
+    run_init(
+        "--tasks", "t.csv", "--method=hill_climb", "--model=m", "--base-url=http://127.0.0.1:1"
+    )
     plan = prepare(load_recipe(Path("recipe.toml")))
 
     assert len(plan.tasks["gate"]) == gate

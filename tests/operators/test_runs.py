@@ -129,8 +129,8 @@ def test_the_editing_agent_reads_evidence_and_tries_its_edit(evolve):
 def test_what_init_writes_evolves_as_it_is(folder, template):
     def respond(request):
         system, last = request["messages"][0]["content"], request["messages"][-1]
-        if "You are improving" in system:
-            return "Say magic."
+        if "one short rule" in system:
+            return "Rule: Say magic."
         if "You are editing" in system:
             skill = {"path": "skills/word/SKILL.md", "content": "magic"}
             return "Done." if last["role"] == "tool" else Say(tool_calls=[("create", skill)])

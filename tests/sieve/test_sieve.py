@@ -1,11 +1,9 @@
-import os
 import signal
-import subprocess
-import sys
 from collections import Counter
 from random import Random
 
 import pytest
+from click.testing import CliRunner
 
 import rsihub
 from benchmarks.replay.stand_in import StandIn
@@ -13,8 +11,10 @@ from benchmarks.replay.through_the_core import played
 from benchmarks.replay.world import EDIT_COST, FURTHER, SIX, World
 from benchmarks.simulation import run_with
 from rsihub import Remaining, Status
+from rsihub.cli.init import init
 from rsihub.recipe.load import load_recipe
 from rsihub.testing import AGENT, ScriptedModel, shell
+from rsihub_demo import Endpoint, write_project
 
 APPENDS = """
     import attrs, rsihub
@@ -255,23 +255,13 @@ def test_steps_go_on_past_generations_until_the_search_ends(experiment):
     assert any(rsihub.step(made.recipe, made.workspace).done for _ in range(3))
 
 
-def test_a_method_can_name_itself_the_default_of_init_and_the_demo(experiment):
-    made = experiment()
-    made.write("site/offer-1.dist-info/METADATA", "Name: offer\nVersion: 1\n")
-    made.write("site/offer-1.dist-info/entry_points.txt", "[rsihub.default_method]\nsieve = x\n")
-    script = (
-        "import rsihub.cli.init, rsihub_demo as demo;"
-        "demo.write_project('demo', demo.Endpoint(name='m', base_url='http://127.0.0.1:1/v1'));"
-        "rsihub.cli.init.init(['new'])"
-    )
-    env = os.environ | {"PYTHONPATH": "site"}
-    subprocess.run(
-        [sys.executable, "-c", script], cwd=made.folder, env=env, check=True, timeout=200
-    )
+def test_it_is_what_init_and_the_demo_write_unless_the_agent_needs_an_editor_of_code(tmp_path):
+    write_project(tmp_path / "demo", Endpoint(name="m", base_url="http://127.0.0.1:1/v1"))
+    for template in ("prompt", "tools"):
+        CliRunner().invoke(init, [str(tmp_path / template), "--template", template])
 
-    for name in ("new", "demo"):
-        recipe = load_recipe(made.folder / name / "recipe.toml")
+    for name in ("prompt", "demo"):
+        recipe = load_recipe(tmp_path / name / "recipe.toml")
         assert [each.name for each in recipe.operators["search"]] == ["sieve.search"]
-        assert (
-            recipe.budget.search_trials or recipe.budget.trials
-        ) > 300  # It spends its cap, so dollars alone will not do.
+        assert recipe.budget.search_trials > 100  # Or it would spend what the verdict needs.
+    assert not load_recipe(tmp_path / "tools/recipe.toml").operators["search"]

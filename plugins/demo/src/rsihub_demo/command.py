@@ -21,7 +21,7 @@ PORT = 8360
 @click.option(
     "--generations",
     type=click.IntRange(min=0),
-    help="Candidates to propose. Raise it and run again to go on.",
+    help="Candidates to propose, or for sieve 30 trials each. Raise it and run again to go on.",
 )
 @click.option("--base-url", metavar="URL", help="Use this OpenAI-compatible endpoint instead.")
 @click.option("--model", metavar="NAME", help="The model's name at --base-url.")
@@ -95,7 +95,7 @@ def _next_steps(project: "rsihub_demo.Project", endpoint: "rsihub_demo.Endpoint"
     # After `make demo` the program is not on the PATH.
     rsihub = "rsihub" if shutil.which("rsihub") else shlex.quote(sys.argv[0])
     recipe, workspace = shlex.quote(str(project.recipe)), shlex.quote(str(project.workspace))
-    lines = [f"\nTo go on, raise `generations` in {recipe}, then:"]
+    lines = [f"\nTo go on, raise `search_trials` in {recipe}, or else `generations`, then:"]
     if endpoint.local:
         port = urlsplit(endpoint.base_url).port
         option = "" if port == PORT else f" --port {port}"

@@ -114,7 +114,7 @@ def _new_recipe(model: Endpoint) -> Any:
     recipe["extends"] = default_method()
     if recipe["extends"] != "hill_climb":
         del recipe["operators"]["rollout"]
-    recipe["budget"]["trials"] = _cap(recipe, recipe["experiment"]["generations"])
+    recipe["budget"].update(_caps(recipe, recipe["experiment"]["generations"]))
     if not model.local:
         # These suit the local model only: a reasoning model refuses such parameters.
         solver = recipe["models"]["solver"]
@@ -122,19 +122,19 @@ def _new_recipe(model: Endpoint) -> Any:
     return recipe
 
 
-def _cap(recipe: Any, generations: int) -> int:
-    """About twice what hill climb can need. Another method may spend it all, and so gets less."""
-    if recipe.get("extends") == "hill_climb":
-        return 500 + 100 * generations
-    return 200 + 30 * generations
+def _caps(recipe: Any, generations: int) -> dict[str, int]:
+    """About twice what hill climb can need. Another method may spend all that it is given."""
+    own = {} if recipe.get("extends") == "hill_climb" else {"search_trials": 30 * generations or 1}
+    return {"trials": 500 + 100 * generations, **own}
 
 
 def _update(recipe: Any, model: Endpoint, seed: int, generations: int | None) -> None:
     recipe["experiment"]["seed"] = seed
     if generations is not None:
         budget = recipe.get("budget", {})
-        if budget.get("trials") == _cap(recipe, recipe["experiment"].get("generations", 0)):
-            budget["trials"] = _cap(recipe, generations)  # A cap that the user chose is kept.
+        for key, cap in _caps(recipe, recipe["experiment"].get("generations", 0)).items():
+            if budget.get(key) == cap:  # A cap that the user chose is kept.
+                budget[key] = _caps(recipe, generations)[key]
         recipe["experiment"]["generations"] = generations
     solver = recipe["models"]["solver"]
     solver.update(name=model.name, base_url=model.base_url)

@@ -80,10 +80,8 @@ def init(
                 "PATTERN and --tasks FILE, and no --prompt or --template."
             )
         app = inspect_application(own, entry, surface, python, folder)
-        method, table = (
-            method or app.method,
-            project.inspect_tasks(tasks, folder, asked, scorer, ""),
-        )
+        method = method or project.method_for(app.template)
+        table = project.inspect_tasks(tasks, folder, asked, scorer, "")
         settings = (app.template, method, table, scorer, endpoint)
         render = partial(project.recipe, *settings, rubric=criteria, runs=app.runs)
         cap = write_capped(folder, {}, app.template, render)
@@ -94,9 +92,10 @@ def init(
         _say_what_is_next(folder, cap, endpoint.api_key_env)
         return
 
-    method = method or plugins.default_method()
-    template = template or (method if method in plugins.installed("templates") else "prompt")
+    named = method or plugins.default_method()
+    template = template or (named if named in plugins.installed("templates") else "prompt")
     agent = project.find("templates", template, "--template")
+    method = method or project.method_for(agent)
 
     files = {f"agent/{path}": data for path, data in agent.files().items()}
     if agent.example_tasks:

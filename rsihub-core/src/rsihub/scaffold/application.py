@@ -8,7 +8,6 @@ from pathlib import Path
 
 import attrs
 
-from rsihub.base import plugins
 from rsihub.base.errors import UsageError
 from rsihub.base.surface import Surface
 from rsihub.measure.local import require_script
@@ -31,8 +30,6 @@ class Application:
     template: Template
     runs: str
     """The first lines of `[target]`."""
-    method: str
-    """The default, if that can edit this surface."""
     notes: tuple[str, ...]
 
 
@@ -82,7 +79,6 @@ def inspect_application(
             calls=_CALLS,
         ),
         runs="\n".join(runs),
-        method=plugins.default_method() if prose else "hill_climb",
         notes=tuple(notes),
     )
 

@@ -93,6 +93,11 @@ def rows_used(table: TaskTable, method: str) -> str:
     )
 
 
+def method_for(agent: Template) -> str:
+    """The default method edits prose. An agent that names an editor of its own needs more."""
+    return "hill_climb" if agent.operators else plugins.default_method()
+
+
 def _gate(method: str) -> int:
     return _CLIMBERS_GATE if method == "hill_climb" else _GATE
 
