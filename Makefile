@@ -3,7 +3,7 @@ BIN := .venv/bin
 PROJECTS := $(patsubst %/pyproject.toml,%,$(wildcard rsihub-*/pyproject.toml plugins/*/pyproject.toml))
 SOURCES := $(PROJECTS:%=%/src)
 
-.PHONY: install extras demo test test-all lint docs bench constraints
+.PHONY: install extras demo test test-extras test-all lint docs bench constraints
 
 install: .venv/installed
 	@$(BIN)/python -m compileall -q $(SOURCES)
@@ -25,16 +25,15 @@ extras: .venv/extras/installed
 	.ci/extras
 	@touch $@
 
-# Without Docker, the tests that need it skip. With it, some run in a second environment.
-test: ONLY := and not thorough
-test test-all: install
-ifeq ($(shell docker version >/dev/null 2>&1 && echo yes)$(ARGS),yes)
-	$(BIN)/pytest -n auto -m "not extras $(ONLY)"
-	$(MAKE) extras
-	.venv/extras/bin/pytest -n auto -m "extras $(ONLY)" tests/harbor
-else
-	$(BIN)/pytest -n auto $(if $(ARGS),$(ARGS),-m "not extras $(ONLY)")
-endif
+# Without Docker, the tests that need it skip.
+test: install
+	$(BIN)/pytest -n auto $(or $(ARGS),-m "not extras and not thorough")
+
+test-extras: extras
+	.venv/extras/bin/pytest -n auto --dist=load -m extras tests/harbor
+
+test-all: install test-extras
+	$(BIN)/pytest -n auto -m "not extras"
 
 lint: install
 	$(BIN)/mkdocs build

@@ -38,6 +38,7 @@ def test_the_method_needs_under_40_lines_and_fits_a_new_project(folder):
     assert {"ops.py:AddRule", "ops.py:Helps"} < {each.name for each in recipe.bindings}
 
 
+@pytest.mark.thorough
 def test_the_tutorials_own_tests_pass(folder):
     done = subprocess.run(
         [sys.executable, "-m", "pytest"], cwd=folder, capture_output=True, text=True, timeout=280

@@ -38,6 +38,7 @@ def contents(folder):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+@pytest.mark.thorough
 def test_a_users_node_agent_evolves_and_its_export_scores_the_same_by_hand(experiment):
     factors = {"double": 2, "triple": 3, "dozen": 12}
     rows = [

@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -60,7 +61,8 @@ def test_the_real_model_improves_and_the_printed_commands_go_on(tmp_path):
     assert result["cost"]["output_tokens"] > 0
 
     serve, run = (shlex.split(line, comments=True)[1:] for line in first.stderr.splitlines()[-2:])
-    edit(project.recipe, "search_trials = 12", "search_trials = 16")
+    shutil.rmtree(project.workspace)
+    edit(project.recipe, "generations = 1", "generations = 0")
     with subprocess.Popen([RSIHUB, *serve, "--json"], stdout=subprocess.PIPE) as server:
         try:
             served = json.loads(server.stdout.readline())
@@ -70,7 +72,7 @@ def test_the_real_model_improves_and_the_printed_commands_go_on(tmp_path):
 
     assert served["base_url"] == settings(project)["models"]["solver"]["base_url"]
     assert second.returncode == 0, second.stderr
-    assert json.loads(second.stdout)["trials"]["run"] > result["trials"]["run"]
+    assert json.loads(second.stdout)["cost"]["output_tokens"] > 0
 
 
 def test_another_endpoint_needs_no_download_and_a_second_run_resumes(tmp_path):

@@ -127,6 +127,7 @@ def test_the_agent_implements_the_diagnosis_in_its_own_files(experiment):
         ("echo 'maximum context length exceeded' >&2", {"empty", "overflow", "task"}),
     ],
 )
+@pytest.mark.thorough
 def test_a_general_focus_is_drawn_only_if_the_trials_show_its_fault(experiment, script, focuses):
     with ScriptedModel([ISSUE]) as model:
         run = experiment(

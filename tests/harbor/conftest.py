@@ -10,7 +10,7 @@ PASS = "[ -e /done ]; echo $((1 - $?)) >/logs/verifier/reward.txt"
 
 @pytest.fixture
 def harbor(docker_api):
-    pytest.importorskip("harbor", reason="needs the second environment: run `make test`")
+    pytest.importorskip("harbor", reason="needs the second environment: run `make test-extras`")
     return "harbor"
 
 

@@ -248,7 +248,6 @@ def test_an_operator_cannot_read_tests_or_solutions(tasks, docker_api):
 
 
 @pytest.mark.extras
-@pytest.mark.thorough
 async def test_harbor_serves_steps_and_separate_verifiers(tasks, harbor):
     steps = {
         "steps/one/instruction.md": "touch /done; echo first",

@@ -81,7 +81,6 @@ def solution(request):
     return "true"
 
 
-@pytest.mark.thorough
 def test_evolving_miniswe_changes_what_it_does_in_the_container(harbor, tmp_path):
     def script(request):
         messages = request["messages"]
@@ -124,7 +123,6 @@ async def test_an_edit_to_codex_changes_what_it_does_with_no_network(harbor, tmp
     assert "check-your-work" in json.dumps(model.requests[0])
 
 
-@pytest.mark.thorough
 async def test_without_a_shell_the_seeds_reach_only_the_sidecars_tools(harbor, tasks, tmp_path):
     environment = """mcp_servers = [{name = "bank", transport = "http", url = "http://localhost:8000"}]
         healthcheck = {command = ": </dev/tcp/127.0.0.1/8000", retries = 60, interval_sec = 0.5}"""

@@ -29,7 +29,6 @@ TEST = """until cat </dev/tcp/customer/8000 >/said; do sleep 0.2; done
 grep -q "My card" /said; echo $((1 - $?)) >/logs/verifier/reward.txt"""
 
 
-@pytest.mark.thorough
 def test_a_tasks_own_model_is_paid_from_the_budget(harbor, tasks, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)

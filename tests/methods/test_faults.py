@@ -24,6 +24,7 @@ case $trial in *'"t2"'*) exit 1;; *'"output": "yes'*) echo 1;; *) echo 0;; esac"
 
 
 @pytest.mark.parametrize("method", composition.METHODS)
+@pytest.mark.thorough
 def test_a_method_goes_on_without_the_task_and_the_record(experiment, method):
     operators = {"mutate": prompts("t1 g1", "t1 t3 g1 g2"), "record": "ops.py:Broken"}
     if method == "modularrsi":

@@ -144,6 +144,7 @@ def is_review(body):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.thorough
 def test_the_requests_are_those_that_were_reviewed(method, tmp_path):
     for name, text in requests_of(method, tmp_path).items():
         if os.environ.get("RSIHUB_UPDATE_SNAPSHOTS"):

@@ -184,6 +184,7 @@ def test_a_finding_waits_out_a_failed_comparison_and_follows_a_replaced_target(c
     assert "# supersedes: m/a/heir.sh" in model.asked["edit"][1]
 
 
+@pytest.mark.thorough
 def test_integration_merges_equivalent_variants_and_keeps_modes_and_links(chain, script, tmp_path):
     def edit(prompt):
         module = re.search(r"files that match: `(m/\w)", prompt)[1]
@@ -304,12 +305,14 @@ def test_check_explains_a_recipe_that_cannot_work(chain, script, change, message
         rsihub.check(made.recipe)
 
 
+@pytest.mark.thorough
 def test_progress_shows_the_schedules_length_and_diagnoses_without_a_verdict(chain, script):
     done = chain(script(diagnose=lambda _: "Hard to say.")).cli()
 
     assert re.search(r"\[1/6\] c1 .* no verdict: 3", done.stderr)
 
 
+@pytest.mark.thorough
 def test_the_seed_of_init_composes_its_variants_on_a_table(script, tmp_path):
     def solve(task, messages):
         if messages[-1]["role"] == "tool":

@@ -113,6 +113,7 @@ def test_a_killed_node_or_worker_costs_no_score_and_counts_no_trial_twice(rig):
     assert result(made) == expected
 
 
+@pytest.mark.thorough
 def test_ctrl_c_ends_the_remote_trials_of_which_only_as_many_run_as_fit(rig):
     made = rig.experiment({"use": "ray", "cpus": 1})
     rig.answer(lambda task: "hang")
