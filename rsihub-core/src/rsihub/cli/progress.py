@@ -126,8 +126,6 @@ class _Progress:
             case events.Unsealed() if event.champion == SEED:
                 return "The seed is still the champion. Measuring it on the sealed split"
             case events.Unsealed():
-                if event.champion == SEED:
-                    return "No child is better, so the seed runs alone on the sealed split"
                 return f"Comparing the seed with {event.champion} on the sealed split"
         return None
 

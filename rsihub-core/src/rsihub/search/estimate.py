@@ -51,3 +51,9 @@ def most_trials(plan: Plan) -> int | None:
     seed = generation if searches else plan.trials_on(Split.GATE)
     most = seed + generations * generation + sealed
     return min(most, cap or most)
+
+
+def trials_to_a_first_look(plan: Plan) -> int | None:
+    """Where a search is heading. It spends its cap, and the later looks may not be needed."""
+    own, most = plan.recipe.budget.search_trials, most_trials(plan)
+    return min(most, own + 2 * plan.trials_on(Split.SEALED)) if own and most else most

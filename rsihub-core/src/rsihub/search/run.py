@@ -18,7 +18,7 @@ from rsihub.base.errors import BudgetExhausted, FatalError, UsageError
 from rsihub.base.records import Reason, Split
 from rsihub.measure.conditions import differences
 from rsihub.measure.opening import Pool, Services, open_bench
-from rsihub.search.estimate import most_generations, most_trials
+from rsihub.search.estimate import most_generations, trials_to_a_first_look
 from rsihub.search.generations import Generations
 from rsihub.search.observers import observed
 from rsihub.search.preflight import Plan, check_endpoints
@@ -125,7 +125,7 @@ async def _recorded(
             recipe_path=os.path.relpath(plan.recipe.path, store.folder),
             sealed_trials=plan.trials_on(Split.SEALED),
             is_driven=is_driven,
-            max_trials=most_trials(plan) if is_driven else plan.recipe.budget.trials,
+            max_trials=trials_to_a_first_look(plan) if is_driven else plan.recipe.budget.trials,
             max_usd=plan.recipe.budget.usd,
             nominators=tuple(each.key for each in plan.recipe.bindings if each.slot in _NOMINATING),
         )

@@ -38,10 +38,12 @@ def advance(doing: dict[str, Activity], event: events.Event) -> None:
         doing[name] = Activity(name, step, 0, wanted)
 
     match event:
-        case events.Started() | events.Stopped():
+        case events.Started() | events.Stopped() | events.Unsealed():
             doing.clear()
         case events.Opened():
             begin(event.candidate, "choosing parents" if event.generation else "gate")
+        case events.Stepped(hook="search"):
+            doing.pop(event.candidate, None)
         case events.Stepped():
             begin(event.candidate, _AFTER.get(event.hook, "recording"))
         case events.Asked():
