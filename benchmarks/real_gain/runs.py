@@ -35,7 +35,7 @@ class Run:
         }
 
 
-def recipe(method, operators, run):
+def recipe(method, operators, run, surface=(template.prompt_file,)):
     served = {"name": NAME, "base_url": run.base_url, "price": {"input": 0, "output": 0}}
     files = {name: content.decode() for name, content in template.files().items()}
     made = Experiment(
@@ -45,6 +45,7 @@ def recipe(method, operators, run):
         extends=method,
         experiment={"seed": run.seed, "generations": run.trials},
         budget={"trials": run.trials + 2 * len(run.splits["sealed"])},
+        surface={"include": list(surface)},
         target={"command": list(template.command), "model": "solver"},
         evaluator={"concurrency": 1, "timeout_s": _DAY_S},
         models={name: served | {"parameters": each} for name, each in run.parameters.items()},
@@ -121,5 +122,8 @@ def _ask(run, role, turns):
 METHODS = {
     "sieve": partial(recipe, "sieve", {}),
     "gepa": library,
-    "hill_climb": partial(recipe, "hill_climb", {"rollout": {"size": 12}}),
+    # As `init` writes it: its rewrites may also add the agent's file of examples.
+    "hill_climb": partial(
+        recipe, "hill_climb", {"rollout": {"size": 12}}, surface=template.include
+    ),
 }
