@@ -42,7 +42,7 @@ def advance(doing: dict[str, Activity], event: events.Event) -> None:
             doing.clear()
         case events.Opened():
             begin(event.candidate, "choosing parents" if event.generation else "gate")
-        case events.Stepped(hook="search"):
+        case events.Finished() | events.Stepped(hook="search"):
             doing.pop(event.candidate, None)
         case events.Stepped():
             begin(event.candidate, _AFTER.get(event.hook, "recording"))
@@ -56,8 +56,6 @@ def advance(doing: dict[str, Activity], event: events.Event) -> None:
             begin(event.candidate, f"running {event.split} tasks", waiting + event.trials)
         case events.Tried() | events.Lost() if now := doing.get(event.candidate):
             doing[now.candidate] = attrs.evolve(now, done=min(now.done + 1, now.wanted))
-        case events.Finished():
-            doing.pop(event.candidate, None)
 
 
 def duration(seconds: float) -> str:
