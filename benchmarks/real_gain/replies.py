@@ -15,8 +15,8 @@ def kept(upstream, file, port=0):
     asked = Counter()
 
     def reply_to(body):
-        request = json.dumps(json.loads(body), sort_keys=True)
-        asked[request] += bool(json.loads(body).get("temperature"))
+        request = json.dumps(fields := json.loads(body), sort_keys=True)
+        asked[request] += bool(fields.get("temperature"))
         key = f"{asked[request]} {request}"
         with closing(sqlite3.connect(file, isolation_level=None)) as replies:
             replies.execute("create table if not exists replies (request primary key, reply)")

@@ -37,6 +37,7 @@ class Store:
         self.ledger = ledger
         self.secrets = secrets
         self.listeners: list[Listener] = []
+        self._standing = Standing()
         if (head := layout.read_head(folder)) and not ledger.holds(head):
             raise FatalError(
                 f"{folder}: the ledger has lost its latest events. Restore the whole workspace "
@@ -62,11 +63,11 @@ class Store:
         return History(self.ledger).catch_up(self.ledger)
 
     def standing(self) -> Standing:
-        return Standing().catch_up(self.ledger)
+        return self._standing.catch_up(self.ledger)
 
     def append(self, *events: Event, settles: str | None = None) -> None:
         """All or none of them, stored before anything learns of one."""
-        history = self.history
+        history = self.history  # Before the write, or its first use would take these in twice.
         sync = not all(isinstance(event, _INTERIM) for event in events)
         entries = self.ledger.append(*events, settles=settles, sync=sync)
         if isinstance(events[0], Finished | Looked | Unsealed | Stopped):

@@ -8,6 +8,7 @@ from typing import NoReturn
 import attrs
 
 from rsihub.archive import events
+from rsihub.archive.artifacts import TrialDetails
 from rsihub.archive.ledger import Entry
 from rsihub.archive.reading import StoredRun
 from rsihub.base.errors import UsageError
@@ -38,7 +39,8 @@ async def rescore(
         if task := by_id.get(trial.task):
             key, is_finished = (task.id, trial.details), trial.outcome is Outcome.FINISHED
             if is_finished and key not in values:
-                values[key] = (await score(task, workspace.ledger.details(trial).output)).value
+                output = workspace.ledger.get(trial.details, TrialDetails).output
+                values[key] = (await score(task, output)).value
             value = values[key] if is_finished else 0
             result.trials += 1
             if math.isclose(value, trial.score):
