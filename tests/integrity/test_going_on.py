@@ -1,5 +1,7 @@
 """What changes between two sittings, or between a run and the one that starts from it."""
 
+import shutil
+
 import pytest
 
 import rsihub
@@ -14,6 +16,15 @@ NOMINATES = """
         @rsihub.hookimpl
         def rsihub_record(self, ctx):
             return rsihub.Annotations(nominate="c1" if ctx.candidate.id == "c1" else None)
+"""
+FROM_THE_SEED = """
+    import attrs, rsihub
+
+    @attrs.frozen
+    class Seed:
+        @rsihub.hookimpl
+        def rsihub_select(self, ctx):
+            return rsihub.Selection((ctx.archive.seed.id,))
 """
 
 
@@ -110,20 +121,73 @@ def test_the_advice_keeps_a_raised_budget_from_a_search_that_would_spend_it(expe
     assert made.run(1).status().sealed.tasks > 6
 
 
-def test_gate_scores_from_other_ground_are_named_when_the_search_goes_on(
-    experiment, tmp_path, caplog
-):
-    (notes := tmp_path / "notes").write_text("one", encoding="utf-8")
+def helped_by_notes(experiment, tmp_path, *children, **operators):
+    """Its agent also knows what a file under `read` says."""
+    (notes := tmp_path / "notes").write_text("g1 g2 g3\n", encoding="utf-8")
     made = experiment(
-        sizes=(1, 1, 1), target={"read": [str(notes)]}, operators={"mutate": prompts("x")}
+        files={"agent.sh": f"cat {notes} >> prompt.md; sh answer.sh", "answer.sh": AGENT},
+        target={"read": [str(notes)]},
+        sizes=(1, 5, 1),
+        operators={"mutate": prompts(*children), **operators},
     )
-    made.run(0)
-    made.run(1)
-    assert "start_from" not in caplog.text
+    return made, notes
 
-    notes.write_text("two", encoding="utf-8")
-    made.run(2)
-    assert "start_from" in caplog.text
+
+def test_a_child_need_not_beat_a_score_that_could_no_longer_be_had(experiment, tmp_path):
+    made, notes = helped_by_notes(experiment, tmp_path, "g4 ", "g4 g5 ")
+    assert [each.score for each in made.run(1).candidates] == [0.6, 0.8]
+
+    notes.write_text("\n", encoding="utf-8")
+    run = made.run(2)
+
+    assert [each.score for each in run.candidates] == [0, 0.2, 0.4]
+    assert (run.champion.id, run.champion.parents, run.verify().problems) == ("c2", ("c1",), ())
+
+
+def test_a_parent_is_measured_again_before_its_child_is_judged_and_only_once(experiment, tmp_path):
+    made, notes = helped_by_notes(
+        experiment, tmp_path, "g4 g5 ", "x ", "y ", select="s.py:Seed"
+    )
+    made.write("s.py", FROM_THE_SEED)
+    made.run(1)
+    notes.write_text("g1 g2 g3 g4\n", encoding="utf-8")
+    run = made.run(3)
+
+    assert [(each.score, each.status) for each in run.candidates[:2]] == [
+        (0.8, "accepted"),
+        (1, "accepted"),
+    ]
+    assert {each.status for each in run.candidates[2:]} == {"rejected"}
+    assert sum((t.candidate, t.split) == ("c0", "gate") for t in run.trials) == 2 * 5
+    assert run.verify().problems == ()
+
+
+def test_a_budget_too_small_to_measure_the_champion_again_ends_the_search(experiment, tmp_path):
+    made, notes = helped_by_notes(experiment, tmp_path, "g4 ", "g4 g5 ")
+    spent = made.run(1).status().trials.run
+    notes.write_text("\n", encoding="utf-8")
+    made.change(budget={"trials": spent + 4})
+
+    assert "budget reached" in made.run(2).status().message
+    made.change(budget={"trials": 100})
+    assert made.run(2).champion.id == "c2"
+
+
+def test_a_run_goes_on_when_the_one_that_it_started_from_is_gone(experiment):
+    made = experiment(sizes=(1, 2, 1), operators={"mutate": prompts("g1", "g1 g2")})
+    made.run(1).close()
+    recipe = 'extends = "recipe.toml"\n[experiment]\nstart_from = "workspace"\ngenerations = {}\n'
+    paths = made.folder / "next.toml", made.folder / "next"
+    made.write("next.toml", recipe.format(0))
+    rsihub.run(*paths)
+
+    shutil.rmtree(made.workspace)
+    made.write("next.toml", recipe.format(2))
+    run = rsihub.run(*paths)
+
+    assert (run.seed.score, run.champion.score, run.verify(replay=1).problems) == (0.5, 1, ())
+    with pytest.raises(rsihub.UsageError, match="is not a workspace"):
+        rsihub.run(paths[0], made.folder / "third")
 
 
 def test_a_run_begins_anew_after_a_kill_just_before_its_seed_finished(experiment):

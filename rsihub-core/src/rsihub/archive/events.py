@@ -378,6 +378,16 @@ class Finished:
 
 
 @attrs.frozen(kw_only=True)
+class Renewed:
+    """A finished candidate's gate score was measured again, as what it stood on had changed."""
+
+    candidate: str
+    score: float
+    view: Artifact
+    """It takes the place of the one in `Finished`, as the score does."""
+
+
+@attrs.frozen(kw_only=True)
 class Unsealed:
     """The sealed split was opened."""
 
@@ -472,6 +482,7 @@ Event: TypeAlias = (
     | Voided
     | Evaluated
     | Finished
+    | Renewed
     | Unsealed
     | Looked
     | Drawn

@@ -62,7 +62,7 @@ class Standing:
     KINDS = (
         *(events.Created, events.Started, events.Revised, events.Stopped),
         *(events.Opened, events.Committed, events.Evaluated, events.Finished, events.Nominated),
-        *(events.Asked, events.Answered, events.Began, events.Published),
+        *(events.Asked, events.Answered, events.Began, events.Published, events.Renewed),
         *(events.Unsealed, events.Looked, events.Drawn, events.Compared),
     )
 
@@ -186,6 +186,11 @@ class Standing:
                 bound = self.started.nominators if self.started else ()
                 if self.best is event and event.generation and not self._nominators.issubset(bound):
                     self.nominee = None
+            case events.Renewed():
+                self.finished[event.candidate] = attrs.evolve(
+                    self.finished[event.candidate], score=event.score, view=event.view
+                )
+                self.best = champion_of(self.finished.values())
 
     def _apply_to_results(self, event: Event) -> None:
         match event:
@@ -258,8 +263,8 @@ class History(Standing):
                 self.trials.clear()
             case events.Stepped():
                 self._step(event)
-            case Finished():
-                self._finish(event)
+            case Finished() | events.Renewed():
+                self._finish(self.finished[event.candidate])
 
     def trials_of(self, evaluated: events.Evaluated) -> list[events.Tried]:
         return [self.trials[each] for each in self._ledger.get(evaluated.trials, list[str])]

@@ -123,6 +123,11 @@ class _Progress:
                 )
             case events.Finished():
                 return self._result(event)
+            case events.Renewed():
+                return (
+                    f"  {event.candidate} now has gate {event.score:.1%}: measured again, as `read`, "
+                    "`env`, an endpoint or `trial_usd` has changed"
+                )
             case events.Unsealed() if event.champion == SEED:
                 return "The seed is still the champion. Measuring it on the sealed split"
             case events.Unsealed():

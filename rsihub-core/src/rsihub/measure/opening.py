@@ -10,6 +10,7 @@ import attrs
 
 from rsihub.archive import layout
 from rsihub.archive.ledger import Ledger
+from rsihub.archive.reading import has_run
 from rsihub.archive.store import Store
 from rsihub.gateway import Gateway
 from rsihub.measure.bench import Bench
@@ -77,7 +78,10 @@ async def open_bench(
         Gateway(recipe.models, meter=budget, concurrency=concurrency, slots=pool.calls) as gateway,
         AsyncExitStack() as stack,
     ):
-        ledgers = [stack.enter_context(closing(Ledger(each / layout.LEDGER))) for each in others]
+        ledgers = [
+            stack.enter_context(closing(Ledger(each / layout.LEDGER)))
+            for each in filter(has_run, others)
+        ]
         host = Host(target=recipe.target, trees=store.repository, sandbox=sandbox, gateway=gateway)
         runner = await stack.enter_async_context(recipe.evaluator.runtime.instance.open(host))
         cap = TrialCap(recipe.budget.trial_usd, store, created.seed_tree if created else seed_tree)

@@ -1,21 +1,23 @@
 """Committing a candidate under a contract, and evaluating it against that contract."""
 
+import asyncio
 import logging
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 import attrs
 
 from rsihub.archive.artifacts import Contract, TrialDetails
-from rsihub.archive.events import Committed, Evaluated, Tried
+from rsihub.archive.events import Committed, Evaluated, Renewed, Tried
 from rsihub.base.codec import digest
 from rsihub.base.errors import FatalError
 from rsihub.base.records import SEED, TOLERANCE, Split, Task
 from rsihub.measure.bench import Bench
 from rsihub.measure.ground import Ground
-from rsihub.measure.pairs import Measured, Purpose, pairs_of
+from rsihub.measure.pairs import Measured, Pair, Purpose, pairs_of
 from rsihub.measure.scores import least_means, task_means, total_usd
-from rsihub.measure.stops import Breakdown, EarlyStop, Forecast
+from rsihub.measure.stops import AtFirstLoss, Breakdown, EarlyStop, Forecast
 from rsihub.search.draft import Draft
 from rsihub.search.preflight import Plan
 from rsihub.slots.results import Screening
@@ -40,6 +42,11 @@ class Certifier:
                 self._forecast.add(trial.task, trial.score)
         self.tasks = self._gate_tasks()
         """The gate tasks that count, by the opaque ids that operators see."""
+        self.renewed: list[int] = []
+        """The generations whose views have changed in this sitting."""
+        self._renewing = asyncio.Lock()
+        self._ground: Ground | None = None
+        self._current: set[str] = set()
 
     def _gate_tasks(self) -> Mapping[str, Task]:
         """Without those on which the seed could not be scored, in the order of their hashes."""
@@ -126,7 +133,8 @@ class Certifier:
         parent even with 0 for each of them has earned the gate's decision.
         """
         earlier = self._store.history.evaluated.get((committed.candidate, Split.GATE))
-        if earlier and earlier.contract == committed.contract:
+        is_same = earlier and earlier.contract == committed.contract
+        if earlier and is_same and not self._is_stale(committed.candidate):
             return earlier
         tasks, stop = self._in_file_order(), self._early_stop(screening, parent)
         if stop:
@@ -142,28 +150,58 @@ class Certifier:
 
     def enter(self, evaluated: Evaluated, draft: Draft) -> None:
         """Give a candidate its complete gate evaluation."""
-        trials = self._store.history.trials_of(evaluated)
-        scores = self._means(draft.id, trials)
-        draft.use(trial.id for trial in trials)
-        draft.update(
-            score=evaluated.score,
-            gate_scores={opaque: scores[task.id] for opaque, task in self.tasks.items()},
-            gate_usd=None if evaluated.usd is None else evaluated.usd / len(trials),
-        )
+        draft.use(trial.id for trial in self._store.history.trials_of(evaluated))
+        draft.update(**self._figures(evaluated))
 
-    async def warn_of_other_ground(self) -> None:
-        """Certified scores cannot be taken back, so the gate goes on comparing with them."""
-        history, now = self._store.history, await self._bench.survey.now()
-        best = history.evaluated.get((history.champion or SEED, Split.GATE))
-        for trial in history.trials_of(best)[:1] if best else ():
-            answer = history.answers.get(trial.answer)
-            if answer and Ground(answer.ground, trial.grader) != now:
-                log.warning(
-                    "What the agent or the scorer reads, its variables, its endpoint or "
-                    "budget.trial_usd has changed since the champion's gate score. The verdict "
-                    "stays fair, but if that moves scores, the gate will keep the wrong edits. To "
-                    "measure the champion again, name this workspace as `start_from` in a new one."
-                )
+    def _figures(self, evaluated: Evaluated) -> dict[str, Any]:
+        trials = self._store.history.trials_of(evaluated)
+        scores = self._means(evaluated.candidate, trials)
+        return {
+            "score": evaluated.score,
+            "gate_scores": {opaque: scores[task.id] for opaque, task in self.tasks.items()},
+            "gate_usd": None if evaluated.usd is None else evaluated.usd / len(trials),
+        }
+
+    async def renew(self, parents: Sequence[str] = ()) -> None:
+        """Measure these again, and then the best, if their gate scores stand on other ground.
+
+        So no child has to beat, and no champion wins by, a score that could no longer be had. The
+        rest wait until they are needed. Raises InfrastructureError or BudgetExhausted.
+        """
+        history = self._store.history
+        async with self._renewing:
+            self._ground = self._ground or await self._bench.survey.now()
+            for parent in parents:
+                if self._is_stale(parent):
+                    await self._measure_again(parent)
+            while history.best and self._is_stale(history.best.candidate):
+                await self._measure_again(history.best.candidate)
+
+    def _is_stale(self, candidate: str) -> bool:
+        """Only a change between sittings counts, or a `read` that never rests would cost no end."""
+        history = self._store.history
+        evaluated = history.evaluated.get((candidate, Split.GATE))
+        if evaluated is None or candidate in self._current:
+            return False
+        for trial in history.trials_of(evaluated)[:1]:
+            answer = history.answers.get(trial.answer)  # Format 1 has none.
+            if answer and Ground(answer.ground, trial.grader) != self._ground:
+                return True
+        self._current.add(candidate)
+        return False
+
+    async def _measure_again(self, candidate: str) -> None:
+        history, tasks = self._store.history, {task.id: task for task in self.tasks.values()}
+        view = history.views[history.finished[candidate].generation]
+        committed, earlier = history.committed[candidate], history.evaluated[candidate, Split.GATE]
+        pairs = [Pair(t.tree, tasks[t.task], t.repetition) for t in history.trials_of(earlier)]
+        measured = await self._bench.measure(pairs, self.purpose(candidate), AtFirstLoss())
+        score = fmean(self._means(candidate, measured.whole().trials).values())
+        evaluated = self._evaluated(committed, measured, score)
+        view = attrs.evolve(view, **self._figures(evaluated))
+        renewed = Renewed(candidate=candidate, score=score, view=self._store.ledger.put(view))
+        self._store.append(evaluated, renewed)
+        self.renewed.append(view.generation)
 
     def too_dear(self, tree: str) -> str | None:
         """Why it may not be the champion, if its answers so far have cost more than the bound."""
@@ -220,9 +258,22 @@ class Certifier:
         score: float | None,
         bound: float | None = None,
     ) -> Evaluated:
+        self._store.append(evaluated := self._evaluated(committed, measured, score, bound))
+        return evaluated
+
+    def _evaluated(
+        self,
+        committed: Committed,
+        measured: Measured,
+        score: float | None,
+        bound: float | None = None,
+    ) -> Evaluated:
         places = {task.id: place for place, task in enumerate(self._plan.tasks[Split.GATE])}
         trials = sorted(measured.trials, key=lambda trial: places[trial.task])
-        evaluated = Evaluated(
+        for trial in trials:
+            self._forecast.add(trial.task, trial.score)
+        self._current.add(committed.candidate)
+        return Evaluated(
             candidate=committed.candidate,
             split=Split.GATE,
             contract=committed.contract,
@@ -232,10 +283,6 @@ class Certifier:
             usd=total_usd(trials),
             tally=measured.tally,
         )
-        self._store.append(evaluated)
-        for trial in trials:
-            self._forecast.add(trial.task, trial.score)
-        return evaluated
 
 
 def _last_words(details: TrialDetails) -> str:

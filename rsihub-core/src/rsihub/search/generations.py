@@ -81,7 +81,10 @@ class Generations:
         """Go on up to generation `last`. Returns why it ended sooner, if it did."""
         stop = None
         if len(self._history.views) <= last:
-            await self._certifier.warn_of_other_ground()
+            try:
+                await self._certifier.renew()
+            except BudgetExhausted as error:
+                return str(error)
         async with self.window():
             for generation in range(len(self._history.views), last + 1):
                 await self.make_room()

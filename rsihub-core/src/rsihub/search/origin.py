@@ -11,7 +11,7 @@ from rsihub.archive.reading import StoredRun, has_run
 from rsihub.archive.trees import Content
 from rsihub.base.codec import digest
 from rsihub.base.errors import UsageError
-from rsihub.base.records import Split, Task
+from rsihub.base.records import SEED, Split, Task
 from rsihub.recipe.model import Recipe
 from rsihub.recipe.splits import question
 from rsihub.recipe.tasks import Draw, draw_tasks
@@ -84,6 +84,18 @@ def inherit(folder: Path, sealed: Sequence[Task]) -> Inheritance:
             exposure=exposure,
             files=files_of(workspace, champion.candidate),
         )
+
+
+def inherited_by(workspace: Path | None) -> Inheritance | None:
+    """What a run under way has kept of its origin, so that it can go on without that."""
+    if workspace is None or not has_run(workspace):
+        return None
+    with StoredRun(workspace) as run:
+        origin, exposure = run.created.origin, run.created.exposure
+        if not (origin and exposure and run.standing.champion):
+            return None
+        seen = run.ledger.get(exposure, Exposure)
+        return Inheritance(origin=origin, exposure=seen, files=files_of(run, SEED))
 
 
 def _unproved(workspace: StoredRun) -> int:

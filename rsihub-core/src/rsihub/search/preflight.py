@@ -11,6 +11,7 @@ import attrs
 
 from rsihub.archive.artifacts import Snapshot
 from rsihub.archive.events import Schedule
+from rsihub.archive.reading import has_run
 from rsihub.archive.trees import Content
 from rsihub.base import plugins
 from rsihub.base.errors import UsageError
@@ -33,7 +34,7 @@ from rsihub.search.access import (
     written_keys,
 )
 from rsihub.search.heldout import HeldOut
-from rsihub.search.origin import Inheritance, among, drawn_for, inherit
+from rsihub.search.origin import Inheritance, among, drawn_for, inherit, inherited_by
 from rsihub.search.relocation import aimed_at_copy, is_installed, with_dependencies
 from rsihub.search.seed import AgentFolder, read_seed, with_reset
 from rsihub.slots.dispatch import hooks_of
@@ -144,7 +145,8 @@ def prepare(
     hidden, secrets = hidden_paths(recipe, every), secret_values(recipe)
     with _about(recipe, "experiment.start_from: "):
         origin = recipe.experiment.start_from
-        inherited = inherit(origin, tasks[Split.SEALED]) if origin else None
+        kept = inherited_by(workspace) if origin and not has_run(origin) else None
+        inherited = kept or (inherit(origin, tasks[Split.SEALED]) if origin else None)
     if inherited:
         spare = tuple(task for task in spare if not among(inherited.exposure.seen, [task]))
     folder, reset = recipe.target.path, recipe.experiment.reset

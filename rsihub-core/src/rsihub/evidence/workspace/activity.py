@@ -42,7 +42,7 @@ def advance(doing: dict[str, Activity], event: events.Event) -> None:
             doing.clear()
         case events.Opened():
             begin(event.candidate, "choosing parents" if event.generation else "gate")
-        case events.Finished() | events.Stepped(hook="search"):
+        case events.Finished() | events.Renewed() | events.Stepped(hook="search"):
             doing.pop(event.candidate, None)
         case events.Stepped():
             begin(event.candidate, _AFTER.get(event.hook, "recording"))

@@ -153,6 +153,8 @@ class _Auditor:
                 yield from self._check_evaluation(event)
             case events.Finished():
                 yield from self._check_finish(event)
+            case events.Renewed():
+                yield from self._check_renewal(event)
             case events.Compared():
                 yield from self._check_comparison(event)
 
@@ -302,6 +304,14 @@ class _Auditor:
             yield f"{name} is accepted, but not by the gate"
         if event.totals != self.history.totals:
             yield "the totals are not the sum of the events before them"
+
+    def _check_renewal(self, event: events.Renewed) -> Iterator[str]:
+        view, name = self._ledger.get(event.view, Candidate), event.candidate
+        earlier = self.history.views[self.history.finished[name].generation]
+        if not event.score == view.score == self.history.evaluated[name, Split.GATE].score:
+            yield f"the new score of {name} is not that of its evaluation"
+        if (view.id, view.status, view.tree) != (name, earlier.status, earlier.tree):
+            yield f"{name} was shown to operators with another result"
 
     def _gate_accepted(self, name: str) -> bool:
         results = [step.result for step in self.history.steps[name] if step.hook == "gate"]
