@@ -15,7 +15,7 @@ def within(path: str, folder: str) -> bool:
 
 
 def within_any(path: str, folders: Iterable[str]) -> bool:
-    return any(within(path, folder) for folder in folders)
+    return f"{path}/".startswith(tuple([f"{folder.rstrip('/')}/" for folder in folders]))
 
 
 def resolve(path: str, links: dict[str, str]) -> str:

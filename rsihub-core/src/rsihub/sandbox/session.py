@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from rsihub.base.errors import InfrastructureError
@@ -188,5 +189,8 @@ class Sandbox:
         )
 
 
+_bytes = lru_cache(maxsize=1024)(os.fsencode)  # Most paths are the same for every command.
+
+
 def _encoded(mapping: Mapping[str, str]) -> dict[bytes, bytes]:
-    return {os.fsencode(key): os.fsencode(value) for key, value in mapping.items()}
+    return {_bytes(key): _bytes(value) for key, value in mapping.items()}

@@ -20,11 +20,19 @@ class Bubblewrap(Unconfined):
     def __init__(self, program: str) -> None:
         self._program = program
         self._creates_network = namespaces.may_create()
+        self._has_new_network = False
         self._status = -1
+
+    def get_ready(self) -> None:
+        if self._creates_network and not self._has_new_network:
+            namespaces.create()
+            self._has_new_network = True
 
     def start(self, command: Command, stdio: list[int]) -> tuple[int, list[int]]:
         if self._creates_network:
-            listeners = namespaces.create(command.ports)
+            self.get_ready()
+            self._has_new_network = False
+            listeners = namespaces.listen(command.ports)
             return self._spawn(command, stdio, []), listeners
         gate, release = os.pipe()
         with open(gate, "rb", 0), open(release, "wb", 0), ExitStack() as on_failure:

@@ -32,6 +32,9 @@ class Unconfined:
     needs_folders = True
     """Whether the private folders of a command must be made on the host."""
 
+    def get_ready(self) -> None:
+        """Do, while nothing waits for it, what the next `start` would have to."""
+
     def start(self, command: Command, stdio: list[int]) -> tuple[int, list[int]]:
         """Start `command` in a new session. Returns its id, and sockets for the driver to relay."""
         reading, writing = os.pipe()

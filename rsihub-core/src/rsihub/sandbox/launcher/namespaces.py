@@ -19,20 +19,19 @@ def may_create() -> bool:
     if pid := os.fork():
         return os.waitpid(pid, 0)[1] == 0
     try:
-        create([])
+        create()
         os._exit(0)
     finally:
         os._exit(1)
 
 
-def create(ports: list[int]) -> list[int]:
-    """Move this process to a new network namespace, and listen there. It needs no fork."""
+def create() -> None:
+    """Move this process to a new network namespace. It needs no fork."""
     if libc.unshare(_CLONE_NEWNET) < 0:
         _enter_user_namespace()
         check(libc.unshare(_CLONE_NEWNET), "unshare")
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-    return _listen(ports)
 
 
 def visit(pid: int, ports: list[int]) -> list[int]:
@@ -54,14 +53,14 @@ def _visit(pid: int, ports: list[int], parent: socket.socket) -> None:
         network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
         check(libc.setns(fcntl.ioctl(network, _NS_GET_USERNS), _CLONE_NEWUSER), "setns")
         check(libc.setns(network, _CLONE_NEWNET), "setns")
-        wire.send(parent, "listening", fds=_listen(ports))
+        wire.send(parent, "listening", fds=listen(ports))
     except OSError as error:
         wire.send(parent, "failed", str(error))
     finally:
         os._exit(0)
 
 
-def _listen(ports: list[int]) -> list[int]:
+def listen(ports: list[int]) -> list[int]:
     listeners = [socket.socket() for _ in ports]
     for listener, port in zip(listeners, ports, strict=True):
         listener.setsockopt(socket.SOL_IP, _IP_FREEBIND, 1)  # Loopback may not be up yet.

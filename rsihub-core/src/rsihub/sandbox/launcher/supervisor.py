@@ -31,6 +31,8 @@ def supervise(link: socket.socket, backend: Unconfined) -> None:
         else:
             end = code, was_stopped, left_full, system.bytes_written() - written
             wire.send(link, *(("failed", None) if code is None else ("exited", end)))
+            with suppress(OSError):  # `start` will meet it again.
+                backend.get_ready()
 
 
 def _run(
