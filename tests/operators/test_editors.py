@@ -63,6 +63,12 @@ def test_a_reply_may_hold_several_files_and_they_may_hold_blocks(rewrite, line):
     assert files == {"old.jsonl": b"{}\n"} | {p: f"{text}\n".encode() for p, text in blocks.items()}
 
 
+def test_an_array_of_objects_is_taken_for_json_lines(rewrite):
+    files = rewrite('File: old.jsonl\n```json\n[\n  {"a": "é"},\n  {\n    "b": 2\n  }\n]\n```')
+
+    assert files["old.jsonl"].decode() == '{"a": "é"}\n{"b": 2}\n'
+
+
 @pytest.mark.parametrize(
     ("text", "settings", "cause"),
     [

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import pairwise
 
 from rsihub import BadReply, MutateContext
@@ -51,12 +52,22 @@ def write_files(ctx: MutateContext, texts: Mapping[str, str]) -> list[str]:
             before = Text.read(target) if target.exists() else Text("\n")
             if text.strip() in ("", before.content.replace("\r\n", "\n").strip()):
                 continue
+            text = _as_lines(text) if _json_fault(path, text) else text
             _require_sound(path, text, before.content)
             before.replaced(text + "\n" * before.content.endswith("\n")).write(target)
         except (ToolError, OSError, ValueError) as error:
             raise BadReply(f"The reply's {path} cannot be used: {error}") from None
         changed.append(path)
     return changed
+
+
+def _as_lines(text: str) -> str:
+    """Small models write JSON Lines as one array of objects."""
+    with suppress(ValueError, RecursionError):
+        rows = json.loads(text)
+        if rows and isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+            return "\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
+    return text
 
 
 def _require_sound(path: str, text: str, before: str) -> None:
