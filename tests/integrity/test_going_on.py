@@ -145,9 +145,7 @@ def test_a_child_need_not_beat_a_score_that_could_no_longer_be_had(experiment, t
 
 
 def test_a_parent_is_measured_again_before_its_child_is_judged_and_only_once(experiment, tmp_path):
-    made, notes = helped_by_notes(
-        experiment, tmp_path, "g4 g5 ", "x ", "y ", select="s.py:Seed"
-    )
+    made, notes = helped_by_notes(experiment, tmp_path, "g4 g5 ", "x ", "y ", select="s.py:Seed")
     made.write("s.py", FROM_THE_SEED)
     made.run(1)
     notes.write_text("g1 g2 g3 g4\n", encoding="utf-8")

@@ -125,8 +125,8 @@ class _Progress:
                 return self._result(event)
             case events.Renewed():
                 return (
-                    f"  {event.candidate} now has gate {event.score:.1%}: measured again, as `read`, "
-                    "`env`, an endpoint or `trial_usd` has changed"
+                    f"  {event.candidate} now has gate {event.score:.1%}: measured again, as "
+                    "`read`, `env`, an endpoint or `trial_usd` has changed"
                 )
             case events.Unsealed() if event.champion == SEED:
                 return "The seed is still the champion. Measuring it on the sealed split"
@@ -144,10 +144,12 @@ class _Progress:
     def _result(self, finished: events.Finished) -> str:
         candidate = CandidateSummary.of(finished)
         why = f": {one_line(candidate.detail, 160)}" if candidate.reason else ""
-        return (
-            f"[{finished.generation}{self._of}] {candidate.id} "
-            f"gate {score_of(candidate)}, {fate_of(candidate)}{why}"
-        ) + ("" if self._live else f" | {self._tally}")
+        result = f"gate {score_of(candidate)}, "
+        if not self._of:  # A search has no gate.
+            estimate = candidate.staged_score
+            result = "" if estimate is None else f"estimate {estimate:.1%}, "
+        line = f"[{finished.generation}{self._of}] {candidate.id} {result}{fate_of(candidate)}{why}"
+        return line if self._live else f"{line} | {self._tally}"
 
 
 def _bar(activity: Activity) -> str:

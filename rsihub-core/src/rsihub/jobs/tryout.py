@@ -161,8 +161,7 @@ def _forecast(plan: Plan, usd: float | None, seconds: float) -> Forecast:
     shortest, longest = (2 * sealed, plan.most_sealed_trials()) if edits else (sealed, sealed)
     uncapped = most_trials(attrs.evolve(plan, recipe=attrs.evolve(recipe, budget=Caps()))) or 0
     afforded = min(
-        caps.trials or math.inf,
-        (caps.search_trials or math.inf) + longest,
+        caps.trials_with(sealed=longest) or math.inf,
         caps.usd / usd if caps.usd and usd else math.inf,
         caps.hours * 3600 * at_once / seconds if caps.hours and seconds else math.inf,
     )

@@ -71,6 +71,11 @@ class Caps:
     """Dollars for the agent's calls in one trial, which fails past that. By default a child fails
     once it has spent 25 times the seed's dearest trial, in 15 more calls than its longest."""
 
+    def trials_with(self, *, sealed: int) -> int | None:
+        """The most trials that the caps allow, with so many for the verdict."""
+        caps = (self.trials, self.search_trials and self.search_trials + sealed)
+        return min(filter(None, caps), default=None)
+
 
 @attrs.frozen(kw_only=True)
 class Access:

@@ -28,8 +28,7 @@ def most_trials(plan: Plan) -> int | None:
     recipe, ctx = plan.recipe, plan.check_context()
     searches = recipe.operators["search"]
     caps = recipe.budget
-    bounds = [caps.trials, caps.search_trials and caps.search_trials + plan.most_sealed_trials()]
-    cap = min(filter(None, bounds), default=None)
+    cap = caps.trials_with(sealed=plan.most_sealed_trials())
     if searches and (cap or caps.usd or caps.hours) and recipe.experiment.generations:
         return cap
     reviewed = recipe.operators["validate"] or recipe.operators["novelty"]
@@ -55,5 +54,6 @@ def most_trials(plan: Plan) -> int | None:
 
 def trials_to_a_first_look(plan: Plan) -> int | None:
     """Where a search is heading. It spends its cap, and the later looks may not be needed."""
-    own, most = plan.recipe.budget.search_trials, most_trials(plan)
-    return min(most, own + 2 * plan.trials_on(Split.SEALED)) if own and most else most
+    most = most_trials(plan)
+    cap = plan.recipe.budget.trials_with(sealed=2 * plan.trials_on(Split.SEALED))
+    return min(most, cap) if most and cap else most
