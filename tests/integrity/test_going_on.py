@@ -1,6 +1,8 @@
 """What changes between two sittings, or between a run and the one that starts from it."""
 
 import shutil
+from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -16,15 +18,6 @@ NOMINATES = """
         @rsihub.hookimpl
         def rsihub_record(self, ctx):
             return rsihub.Annotations(nominate="c1" if ctx.candidate.id == "c1" else None)
-"""
-FROM_THE_SEED = """
-    import attrs, rsihub
-
-    @attrs.frozen
-    class Seed:
-        @rsihub.hookimpl
-        def rsihub_select(self, ctx):
-            return rsihub.Selection((ctx.archive.seed.id,))
 """
 
 
@@ -121,54 +114,72 @@ def test_the_advice_keeps_a_raised_budget_from_a_search_that_would_spend_it(expe
     assert made.run(1).status().sealed.tasks > 6
 
 
-def helped_by_notes(experiment, tmp_path, *children, **operators):
-    """Its agent also knows what a file under `read` says."""
+@pytest.fixture
+def helped(experiment, tmp_path):
+    """After one generation. Its agent also knows what `notes` says, and fails if that is empty."""
     (notes := tmp_path / "notes").write_text("g1 g2 g3\n", encoding="utf-8")
+    agent = f"grep . {notes} >> prompt.md && sh answer.sh"
     made = experiment(
-        files={"agent.sh": f"cat {notes} >> prompt.md; sh answer.sh", "answer.sh": AGENT},
+        files={"agent.sh": agent, "answer.sh": AGENT},
         target={"read": [str(notes)]},
         sizes=(1, 5, 1),
-        operators={"mutate": prompts(*children), **operators},
+        operators={"mutate": prompts("g4 ", "g4 g5 ")},
     )
-    return made, notes
+    assert scores(made.run(1)) == [0.6, 0.8]
+    return made, partial(notes.write_text, encoding="utf-8")
 
 
-def test_a_child_need_not_beat_a_score_that_could_no_longer_be_had(experiment, tmp_path):
-    made, notes = helped_by_notes(experiment, tmp_path, "g4 ", "g4 g5 ")
-    assert [each.score for each in made.run(1).candidates] == [0.6, 0.8]
+def scores(run):
+    return [each.score for each in run.candidates]
 
-    notes.write_text("\n", encoding="utf-8")
+
+@pytest.mark.parametrize("killed_after", [None, "screen", "gate"])
+def test_a_child_need_not_beat_a_score_that_could_no_longer_be_had(helped, killed_after):
+    def kill(entry):
+        if getattr(entry.event, "hook", "") == killed_after:
+            raise rsihub.FatalError("killed")
+
+    made, note = helped
+    if killed_after:
+        made.change(experiment={"generations": 2})
+        with pytest.raises(rsihub.FatalError, match="killed"):
+            rsihub.run(made.recipe, made.workspace, listeners=[kill])
+    note("nothing")
     run = made.run(2)
 
-    assert [each.score for each in run.candidates] == [0, 0.2, 0.4]
-    assert (run.champion.id, run.champion.parents, run.verify().problems) == ("c2", ("c1",), ())
+    assert (scores(run), run.champion.id) == ([0, 0.2, 0.4], "c2")
+    assert "40.0% against 20.0%" in run.champion.detail
+    assert run.verify(replay=10 * (not killed_after)).problems == ()
 
 
-def test_a_parent_is_measured_again_before_its_child_is_judged_and_only_once(experiment, tmp_path):
-    made, notes = helped_by_notes(experiment, tmp_path, "g4 g5 ", "x ", "y ", select="s.py:Seed")
-    made.write("s.py", FROM_THE_SEED)
-    made.run(1)
-    notes.write_text("g1 g2 g3 g4\n", encoding="utf-8")
-    run = made.run(3)
+def test_a_change_that_moves_no_score_costs_one_evaluation(helped):
+    made, note = helped
+    note("g3 g2 g1")
+    gate_trials = Counter(each.candidate for each in made.run(2).trials if each.split == "gate")
 
-    assert [(each.score, each.status) for each in run.candidates[:2]] == [
-        (0.8, "accepted"),
-        (1, "accepted"),
-    ]
-    assert {each.status for each in run.candidates[2:]} == {"rejected"}
-    assert sum((t.candidate, t.split) == ("c0", "gate") for t in run.trials) == 2 * 5
-    assert run.verify().problems == ()
+    assert gate_trials == {"c0": 5, "c1": 10, "c2": 5}
 
 
-def test_a_budget_too_small_to_measure_the_champion_again_ends_the_search(experiment, tmp_path):
-    made, notes = helped_by_notes(experiment, tmp_path, "g4 ", "g4 g5 ")
-    spent = made.run(1).status().trials.run
-    notes.write_text("\n", encoding="utf-8")
-    made.change(budget={"trials": spent + 4})
+def test_no_score_is_replaced_until_the_budget_has_room_for_all(helped):
+    made, note = helped
+    note("nothing")
+    made.change(budget={"trials": rsihub.open(made.workspace).status().trials.run + 5 + 3})
+    run = made.run(2)
 
-    assert "budget reached" in made.run(2).status().message
+    assert "budget reached" in run.status().message
+    assert (scores(run), run.champion.id) == ([0.6, 0.8], "c1")
     made.change(budget={"trials": 100})
-    assert made.run(2).champion.id == "c2"
+    assert scores(made.run(2)) == [0, 0.2, 0.4]
+
+
+def test_a_change_that_breaks_the_agent_replaces_no_score(helped):
+    made, note = helped
+    note("")
+    with pytest.raises(rsihub.FatalError, match="c1 gave no answer"):
+        made.run(2)
+
+    note("g1 g2 g3\n")
+    assert scores(made.run(2)) == [0.6, 0.8, 1]
 
 
 def test_a_run_goes_on_when_the_one_that_it_started_from_is_gone(experiment):

@@ -29,6 +29,9 @@ class Tracker:
                 self._client.log_batch(self._id, tags=_tags(sandbox=event.sandbox))
             case events.Finished():
                 self._candidate(event, entry.time)
+            case events.Renewed():
+                is_first = event.candidate == self._run.id_of("seed")
+                self._best = max(event.score, 0.0 if is_first else self._best or 0.0)
             case events.Compared():
                 low, high = event.interval
                 figures = {"seed": event.seed, "champion": event.champion, "gain_low": low}

@@ -379,7 +379,7 @@ class Finished:
 
 @attrs.frozen(kw_only=True)
 class Renewed:
-    """A finished candidate's gate score was measured again, as what it stood on had changed."""
+    """An accepted candidate's gate score was measured again. All such come together, in order."""
 
     candidate: str
     score: float

@@ -188,8 +188,13 @@ class Standing:
                     self.nominee = None
             case events.Renewed():
                 self.finished[event.candidate] = attrs.evolve(
-                    self.finished[event.candidate], score=event.score, view=event.view
+                    self.finished[event.candidate],
+                    score=event.score,
+                    view=event.view,
+                    explanation="measured again, as what its score stood on had changed",
                 )
+                for name in self.undecided:
+                    self.evaluated.pop((name, Split.GATE), None)
                 self.best = champion_of(self.finished.values())
 
     def _apply_to_results(self, event: Event) -> None:
@@ -246,6 +251,17 @@ class History(Standing):
     def apply(self, entry: Entry[Event]) -> None:
         super().apply(entry)
         match event := entry.event:
+            case events.Stepped():
+                self._step(event)
+            case Finished():
+                self._finish(event)
+            case events.Renewed():
+                self._renew(event)
+            case _:
+                self._apply_to_trials(event)
+
+    def _apply_to_trials(self, event: Event) -> None:
+        match event:
             case events.Tried():
                 self.trials[event.id] = event
                 self.unscored.discard(event.answer)
@@ -261,10 +277,6 @@ class History(Standing):
                     self.answers.pop(self.trials.pop(trial).answer, None)
             case events.Created():
                 self.trials.clear()
-            case events.Stepped():
-                self._step(event)
-            case Finished() | events.Renewed():
-                self._finish(self.finished[event.candidate])
 
     def trials_of(self, evaluated: events.Evaluated) -> list[events.Tried]:
         return [self.trials[each] for each in self._ledger.get(evaluated.trials, list[str])]
@@ -293,6 +305,12 @@ class History(Standing):
             if (trial := self.trials[trial_id]).split is Split.TRAIN:
                 self.train_uses[trial.tree].append((generation, trial.id))
                 self.trees_used[generation].add(trial.tree)
+
+    def _renew(self, renewed: events.Renewed) -> None:
+        self._finish(self.finished[renewed.candidate])
+        for name in self.undecided:  # Their gate has yet to see the new scores.
+            steps = self.steps[name]
+            steps[:] = takewhile(lambda step: step.hook not in ("screen", "gate"), steps)
 
     def _finish(self, finished: Finished) -> None:
         view = self._ledger.get(finished.view, Candidate)

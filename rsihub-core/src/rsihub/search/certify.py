@@ -1,7 +1,7 @@
 """Committing a candidate under a contract, and evaluating it against that contract."""
 
-import asyncio
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -9,15 +9,15 @@ from typing import Any
 import attrs
 
 from rsihub.archive.artifacts import Contract, TrialDetails
-from rsihub.archive.events import Committed, Evaluated, Renewed, Tried
+from rsihub.archive.events import Committed, Evaluated, Event, Renewed, Tried
 from rsihub.base.codec import digest
 from rsihub.base.errors import FatalError
-from rsihub.base.records import SEED, TOLERANCE, Split, Task
+from rsihub.base.records import SEED, TOLERANCE, Split, Status, Task
 from rsihub.measure.bench import Bench
 from rsihub.measure.ground import Ground
-from rsihub.measure.pairs import Measured, Pair, Purpose, pairs_of
+from rsihub.measure.pairs import Measured, Purpose, pairs_of
 from rsihub.measure.scores import least_means, task_means, total_usd
-from rsihub.measure.stops import AtFirstLoss, Breakdown, EarlyStop, Forecast
+from rsihub.measure.stops import Breakdown, EarlyStop, Forecast
 from rsihub.search.draft import Draft
 from rsihub.search.preflight import Plan
 from rsihub.slots.results import Screening
@@ -42,11 +42,6 @@ class Certifier:
                 self._forecast.add(trial.task, trial.score)
         self.tasks = self._gate_tasks()
         """The gate tasks that count, by the opaque ids that operators see."""
-        self.renewed: list[int] = []
-        """The generations whose views have changed in this sitting."""
-        self._renewing = asyncio.Lock()
-        self._ground: Ground | None = None
-        self._current: set[str] = set()
 
     def _gate_tasks(self) -> Mapping[str, Task]:
         """Without those on which the seed could not be scored, in the order of their hashes."""
@@ -106,7 +101,6 @@ class Certifier:
         self, seed: Committed, known: Sequence[Tried] = ()
     ) -> Sequence[Tried]:
         """Raises FatalError if it gets as far as an answer on no task. No edit is then paid for."""
-        history, ledger = self._store.history, self._store.ledger
         if not all(self._bench.is_failure(trial) for trial in known):
             return known
         tasks = self._plan.tasks[Split.TRAIN][:_SIGNS_OF_LIFE]
@@ -114,15 +108,18 @@ class Certifier:
         measured = await self._bench.measure(pairs_of(seed.tree, tasks, range(1)), purpose)
         if not (trials := [*measured.trials, *known]):
             raise measured.failure()
-        answer = history.answers.get(trials[0].answer)
+        self._require_an_answer("The seed", trials)
+        return trials
+
+    def _require_an_answer(self, name: str, trials: Sequence[Tried]) -> None:
+        answer, ledger = self._store.history.answers.get(trials[0].answer), self._store.ledger
         if answer and self._bench.void_if_broken(trials):
             cause = answer.hindrance or _last_words(ledger.get(answer.details, TrialDetails))
-            said = f"The seed gave no answer in any of its {len(trials)} trials."
+            said = f"{name} gave no answer in any of its {len(trials)} trials."
             remedy = "Mend that, and run the same command again."
             if trials[0].split is Split.TRAIN:
                 raise FatalError(f'{said} On train task "{trials[0].task}":\n{cause}\n{remedy}')
             raise FatalError(f"{said} {remedy}").with_note(cause)
-        return trials
 
     async def evaluate(
         self, committed: Committed, parent: Candidate, screening: Screening
@@ -133,8 +130,7 @@ class Certifier:
         parent even with 0 for each of them has earned the gate's decision.
         """
         earlier = self._store.history.evaluated.get((committed.candidate, Split.GATE))
-        is_same = earlier and earlier.contract == committed.contract
-        if earlier and is_same and not self._is_stale(committed.candidate):
+        if earlier and earlier.contract == committed.contract:
             return earlier
         tasks, stop = self._in_file_order(), self._early_stop(screening, parent)
         if stop:
@@ -162,46 +158,51 @@ class Certifier:
             "gate_usd": None if evaluated.usd is None else evaluated.usd / len(trials),
         }
 
-    async def renew(self, parents: Sequence[str] = ()) -> None:
-        """Measure these again, and then the best, if their gate scores stand on other ground.
+    async def renew(self) -> None:
+        """Measure every accepted candidate again, if other ground has moved the best one's score.
 
-        So no child has to beat, and no champion wins by, a score that could no longer be had. The
-        rest wait until they are needed. Raises InfrastructureError or BudgetExhausted.
+        All scores are replaced at once or none is, so that no two grounds are ranked together.
+        Raises InfrastructureError, BudgetExhausted, or FatalError for a broken set-up.
         """
-        history = self._store.history
-        async with self._renewing:
-            self._ground = self._ground or await self._bench.survey.now()
-            for parent in parents:
-                if self._is_stale(parent):
-                    await self._measure_again(parent)
-            while history.best and self._is_stale(history.best.candidate):
-                await self._measure_again(history.best.candidate)
+        history, ground = self._store.history, await self._bench.survey.now()
+        if history.best is None:
+            return
+        best = history.best.candidate
+        before = history.trials_of(history.evaluated[best, Split.GATE])
+        answer = history.answers.get(before[0].answer)  # Format 1 has none.
+        if answer is None or Ground(answer.ground, before[0].grader) == ground:
+            return
+        again = {best: await self._measure_again(best)}
+        if not _have_moved(before, again[best].trials):
+            return
+        finished = history.finished.values()
+        scored = [e for e in finished if e.status is Status.ACCEPTED and e.score is not None]
+        self._bench.budget.require(sum(self._unrun(e.candidate, ground) for e in scored), best)
+        renewals: list[Event] = []
+        for each in scored:
+            name = each.candidate
+            measured = again.get(name) or await self._measure_again(name, may_fail=True)
+            score = fmean(self._means(name, measured.trials).values())
+            evaluated = self._evaluated(history.committed[name], measured, score)
+            view = attrs.evolve(history.views[each.generation], **self._figures(evaluated))
+            renewed = Renewed(candidate=name, score=score, view=self._store.ledger.put(view))
+            renewals += [evaluated, renewed]
+        self._store.append(*renewals)
 
-    def _is_stale(self, candidate: str) -> bool:
-        """Only a change between sittings counts, or a `read` that never rests would cost no end."""
-        history = self._store.history
-        evaluated = history.evaluated.get((candidate, Split.GATE))
-        if evaluated is None or candidate in self._current:
-            return False
-        for trial in history.trials_of(evaluated)[:1]:
-            answer = history.answers.get(trial.answer)  # Format 1 has none.
-            if answer and Ground(answer.ground, trial.grader) != self._ground:
-                return True
-        self._current.add(candidate)
-        return False
+    def _unrun(self, candidate: str, ground: Ground) -> int:
+        tree = self._store.history.committed[candidate].tree
+        pairs = pairs_of(tree, self.tasks.values(), range(self._repetitions))
+        return self._bench.unrun(pairs, self.purpose(candidate), ground)
 
-    async def _measure_again(self, candidate: str) -> None:
-        history, tasks = self._store.history, {task.id: task for task in self.tasks.values()}
-        view = history.views[history.finished[candidate].generation]
-        committed, earlier = history.committed[candidate], history.evaluated[candidate, Split.GATE]
-        pairs = [Pair(t.tree, tasks[t.task], t.repetition) for t in history.trials_of(earlier)]
-        measured = await self._bench.measure(pairs, self.purpose(candidate), AtFirstLoss())
-        score = fmean(self._means(candidate, measured.whole().trials).values())
-        evaluated = self._evaluated(committed, measured, score)
-        view = attrs.evolve(view, **self._figures(evaluated))
-        renewed = Renewed(candidate=candidate, score=score, view=self._store.ledger.put(view))
-        self._store.append(evaluated, renewed)
-        self.renewed.append(view.generation)
+    async def _measure_again(self, candidate: str, may_fail: bool = False) -> Measured:
+        """Where a trial is lost, the earlier one stands."""
+        history = self._store.history
+        earlier = history.trials_of(history.evaluated[candidate, Split.GATE])
+        measured = await self._measure(history.committed[candidate], self._in_file_order())
+        if not (may_fail or all(map(self._bench.is_failure, earlier))):
+            self._require_an_answer(candidate, measured.trials)
+        latest = {(trial.task, trial.repetition): trial for trial in (*earlier, *measured.trials)}
+        return attrs.evolve(measured, trials=list(latest.values()))
 
     def too_dear(self, tree: str) -> str | None:
         """Why it may not be the champion, if its answers so far have cost more than the bound."""
@@ -272,7 +273,6 @@ class Certifier:
         trials = sorted(measured.trials, key=lambda trial: places[trial.task])
         for trial in trials:
             self._forecast.add(trial.task, trial.score)
-        self._current.add(committed.candidate)
         return Evaluated(
             candidate=committed.candidate,
             split=Split.GATE,
@@ -283,6 +283,13 @@ class Certifier:
             usd=total_usd(trials),
             tally=measured.tally,
         )
+
+
+def _have_moved(before: Sequence[Tried], after: Sequence[Tried]) -> bool:
+    """By more than a standard error. Less is the noise of any gate score, and not worth trials."""
+    old, new = task_means(before), task_means(after)
+    changes = [new[task] - old[task] for task in old]
+    return abs(sum(changes)) > math.hypot(*changes) + TOLERANCE
 
 
 def _last_words(details: TrialDetails) -> str:

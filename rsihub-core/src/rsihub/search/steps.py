@@ -169,10 +169,9 @@ class Steps:
         draft, binding = call.draft, call.binding
         history, worker = self._store.history, draft.lane.worker(binding)
         sees_gate = sees_gate_scores(binding.slot, binding.instance)
-        renewed = (history.views[each] for each in self._certifier.renewed if each < worker.knows)
         news = [
             shown_to(view, history.finished[view.id].private, sees_gate)
-            for view in (*renewed, *history.views[worker.knows : draft.visible])
+            for view in history.views[worker.knows : draft.visible]
         ]
         briefing = self._briefing(call, hook, sees_gate)
         with call.cleanup:

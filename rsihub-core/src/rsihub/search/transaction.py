@@ -184,12 +184,11 @@ class Transaction:
     async def _evaluate(self, committed: Committed) -> Decision | None:
         """A rejection, if that was settled before the evaluation was complete."""
         draft, gate, screening = self._draft, self._only("gate"), Screening()
+        if gate.around or "screen" in hooks_of(gate.instance):
+            screening = await self._steps.take(draft, gate, "screen")
+        if screening.reject is not None:
+            return Decision(False, screening.reject)
         try:
-            await self._certifier.renew(draft.view.parents)
-            if gate.around or "screen" in hooks_of(gate.instance):
-                screening = await self._steps.take(draft, gate, "screen")
-            if screening.reject is not None:
-                return Decision(False, screening.reject)
             evaluated = await self._certifier.evaluate(committed, self._parents[0], screening)
         except BudgetExhausted as error:
             raise Closed.at_budget(error) from None

@@ -96,7 +96,7 @@ def _sample(workspace: StoredRun, count: int) -> list[events.Tried]:
     """Of the certified trials, first the seed's and the champion's. Nobody can foresee which."""
     ledger, first = workspace.ledger, (SEED, workspace.standing.champion)
     ranks: dict[str, tuple[bool, float]] = {}
-    for _, _, evaluated in ledger.entries(events.Evaluated):
+    for evaluated in workspace.standing.evaluated.values():
         for trial in ledger.get(evaluated.trials, list[str]):
             rank = (evaluated.candidate not in first, random.SystemRandom().random())
             ranks[trial] = min(rank, ranks.get(trial, rank))

@@ -133,7 +133,7 @@ class Worker:
             self._printed = b""
             self._all_printed.clear()
             self._process.stdin.write(order)
-            self.knows = max([self.knows, *(each.generation + 1 for each in news)])
+            self.knows += len(news)
             limit = _time_limit(self._process, clock, binding.limits.timeout_s)
             return await first_of(self._converse(self._process, serve), limit)
         except BaseException:
