@@ -2,12 +2,13 @@ from random import Random
 
 import pytest
 
-from rsihub import BadReply, TrainTask
+from rsihub import BadReply, Candidate, Status, TrainTask
 from rsihub.testing import ScriptedModel, prompts
 from rsihub_sieve.alike import nearest
-from rsihub_sieve.edit import Edit
+from rsihub_sieve.edit import Edit, _with_lines
 
 PROMPT = "Sort it.\n- one\n- two\n\nTicket: {ticket}\nAnswer:"
+OFFERED = Candidate(id="c9", generation=9, status=Status.PROPOSED, summary="Another edit has it.")
 
 
 class Draws(Random):
@@ -28,6 +29,7 @@ def test_each_kind_of_edit_changes_only_its_own_lines(experiment):
         ),
         ("add", "It guessed.\n\n**Rule:** If so, so.", PROMPT.replace("two", "two\n- If so, so.")),
         ("add", "two", PROMPT),
+        ("add", OFFERED.summary, PROMPT),
         ("revise", "Line 2: - uno", PROMPT.replace("one", "uno")),
         ("revise", "**3**: REMOVE", PROMPT.replace("- two\n", "")),
         ("rewrite", "Here:\n````\nNew {ticket}\n````", "New {ticket}\n"),
@@ -42,6 +44,7 @@ def test_each_kind_of_edit_changes_only_its_own_lines(experiment):
             operators={"mutate": prompts("unused")},
         )
         with made.context("mutate") as ctx:
+            ctx.archive._learn(OFFERED)
 
             def edited(kind):
                 (file := ctx.workdir / "prompt.md").write_text(PROMPT, encoding="utf-8")
@@ -61,6 +64,19 @@ def test_each_kind_of_edit_changes_only_its_own_lines(experiment):
             assert ctx.agent.scoring in asked
             assert asked.count("### Task") == asked.count(PROMPT) == 1
     assert len(model.requests) == len(cases)
+
+
+@pytest.mark.parametrize(
+    ("head", "tail"),
+    [
+        ("Sort it.", "\n"),
+        ("Sort it.", "\nTicket: {{text}}\nAnswer:"),
+        ("Sort it.", "\n\nTicket: {{text}}\n\n**Answer:** "),
+        ("Sort it.\n- Write {team}:", "\n\nTicket:\n\n{{text}}\n"),
+    ],
+)
+def test_a_rule_goes_neither_into_the_task_nor_into_the_answer(head, tail):
+    assert _with_lines(head + tail, ["- rule"]) == f"{head}\n- rule{tail}"
 
 
 def test_tasks_are_alike_by_rare_words_and_by_their_answer():

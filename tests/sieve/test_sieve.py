@@ -66,6 +66,17 @@ def test_it_keeps_what_helps_and_says_what_each_edit_did(experiment):
     assert run.verify().ok
 
 
+def test_many_idle_edits_do_not_talk_down_the_effect_of_an_earlier_one(experiment):
+    def agent(edits, task):
+        return int(task[1:]) % 8 > 4 or (int(task[1:]) % 8 in (0, 1) and "a" in edits)
+
+    run = sieved(experiment, agent, "a", budget={"search_trials": 100})
+
+    rows = {row["change"]: row for row in rsihub.report(run).tables["edits"].rows}
+    assert len(rows) > 15
+    assert rows["a"]["low"] < 25 < rows["a"]["high"]
+
+
 def test_rewrites_of_one_line_are_rivals_and_a_later_one_builds_on_the_winner(experiment):
     words = ("bad", "a", *["b"] * 30)
     run = sieved(
@@ -134,6 +145,31 @@ def test_a_raised_cap_goes_on(experiment):
     assert 30 < run_with(by_thirds, made).status().trials.run <= 40
     made.change(budget={"trials": 90})
     assert 80 < run_with(by_thirds, made).status().trials.run <= 90
+
+
+def test_a_cap_that_is_raised_by_a_quarter_buys_new_edits():
+    stand_in = CountsTrials(World(SIX[3], 0), 9999)
+    stand_in.cap = 400
+    stand_in.run()
+    before, stand_in.cap = len(stand_in.state["edits"]), 500
+    stand_in.run()
+
+    assert len(stand_in.state["edits"]) > before
+
+
+def test_a_cap_with_no_room_for_an_edit_says_so(experiment):
+    run = sieved(experiment, by_thirds, "a", budget={"trials": 8 + 2 * 10})
+
+    assert "no room for an edit. Raise it" in run.status().message
+
+
+def test_a_task_that_only_other_trees_have_passed_is_still_a_failure(experiment):
+    def agent(edits, task):
+        return ("trade" in edits) == (task == "t1")
+
+    run = sieved(experiment, agent, "trade", sizes=(8, 0, 2), budget={"trials": 120})
+
+    assert "no train task" not in run.status().message
 
 
 def test_a_cap_on_the_search_leaves_the_verdict_its_later_looks_and_can_be_raised(experiment):

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 import attrs
 
-from rsihub import BadReply, CheckContext, MutateContext, Mutation, hookimpl, toolkit
+from rsihub import BadReply, CheckContext, MutateContext, Mutation, Status, hookimpl, toolkit
 
 _SHARES = {"add": 11, "examples": 5, "revise": 3, "rewrite": 1}
 _EXAMPLE_CHARS = 600
 _RULE_CHARS = 1000
 _REVISION = re.compile(r"^\W*(?:line )?(\d{1,6})[*`]*[:.] ?(.*)$", re.IGNORECASE | re.MULTILINE)
 _RULE = re.compile(r"^[*#` -]*(?:new )?rule[*]*:[*\s]*(.+)$", re.IGNORECASE | re.MULTILINE)
-_LEADS_INTO_THE_TASK = re.compile(r"\{\s*\w+\s*\}|:\s*\Z")
+_IS_OF_THE_TASK = re.compile(r"^(?!- ).*(\{\s*\w+\s*\}|:[*\s]*$)")
 
 
 @attrs.frozen(kw_only=True)
@@ -46,7 +46,11 @@ class Edit:
             )
         )
         document = toolkit.Text.read(ctx.workdir / name)
-        text, examples = document.content, _examples(ctx, document.content)
+        text = document.content
+        # A line that another edit has would stand twice when the two are combined.
+        offered = (each.summary for each in ctx.archive if each.status is Status.PROPOSED)
+        known = "\n".join([text, *offered])
+        examples = _examples(ctx, known)
         is_long = len(text.strip().split("\n")) > 3
         suits = {"add": True, "examples": bool(examples), "revise": is_long, "rewrite": is_long}
         (kind,) = ctx.random.choices([*_SHARES], [_SHARES[each] * suits[each] for each in _SHARES])
@@ -54,7 +58,7 @@ class Edit:
             text, summary = _with_lines(text, examples), " ".join(examples)
         elif kind == "add":
             summary = _rule(self._ask(ctx, kind, name, text))
-            text = text if summary in text else _with_lines(text, [f"- {summary}"])
+            text = text if summary in known else _with_lines(text, [f"- {summary}"])
         elif kind == "revise":
             numbered = (f"{number}: {line}" for number, line in enumerate(text.split("\n"), 1))
             text, summary = _revised(text, self._ask(ctx, kind, name, "\n".join(numbered)))
@@ -75,8 +79,8 @@ class Edit:
         return toolkit.ask(ctx, request, str, model=self.model)
 
 
-def _examples(ctx: MutateContext, text: str) -> list[str]:
-    """The failures that are short enough, and not yet in the file."""
+def _examples(ctx: MutateContext, known: str) -> list[str]:
+    """The failures that are short enough, and new."""
     shown = toolkit.failures(ctx.rollout.trials) if toolkit.labelled(ctx) else []
     lines = (
         f"- For the input {_quoted(toolkit.render_task(each))}, "
@@ -84,7 +88,7 @@ def _examples(ctx: MutateContext, text: str) -> list[str]:
         for each in shown
         if each.expected and not each.files
     )
-    return [each for each in lines if len(each) <= _EXAMPLE_CHARS and each not in text]
+    return [each for each in lines if len(each) <= _EXAMPLE_CHARS and each not in known]
 
 
 def _quoted(text: str) -> str:
@@ -101,12 +105,14 @@ def _rule(reply: str) -> str:
 
 
 def _with_lines(text: str, lines: list[str]) -> str:
-    """At the end, unless the last paragraph holds the task or leads into the answer."""
-    body, added = text.rstrip("\r\n"), "\n".join(lines)
-    head, gap, last = body.rpartition("\n\n")
-    if gap and not last.startswith("- ") and _LEADS_INTO_THE_TASK.search(last):
-        body = head
-    return f"{body}\n{added}{text[len(body) :]}" if body else f"{added}\n"
+    """At the end, but before the last lines if they hold the task or lead into it or the answer."""
+    head = text.rstrip("\r\n").split("\n")
+    while head and (not head[-1].strip() or _IS_OF_THE_TASK.search(head[-1])):
+        head.pop()
+    body, added = "\n".join(head), "\n".join(lines)
+    if not body:
+        return f"{added}\n{text}"
+    return f"{body}\n{added}{text[len(body) :]}"
 
 
 def _revised(text: str, reply: str) -> tuple[str, str]:

@@ -21,6 +21,8 @@ _REACHES = (0.08, 0.25, 0.6)
 _FOCUSES = (0.0, 0.8)
 _SIZE = 0.6
 """How much edits differ where they reach, in standard deviations of a score."""
+_ANY_SIZE = 0.35
+"""Likewise over all tasks, where nothing is assumed of their reach."""
 _KINSHIP = 0.3
 """The variance of the mean of a run's edits, as a share of the variance among them."""
 _NOISE = 0.25
@@ -36,11 +38,13 @@ class Shape(NamedTuple):
     """The share of the tasks whose result one edit can change."""
     focus: float = 0.0
     """The share of an edit's effect that falls on tasks like the failure that it came from."""
+    displaces: bool = True
+    """Whether an edit overrules the earlier ones where it reaches."""
 
     @property
     def fading(self) -> float:
         """The share of the earlier edits' gain that one more edit replaces."""
-        return self.reach * (1 - self.focus)
+        return self.displaces * self.reach * (1 - self.focus)
 
 
 @attrs.frozen(kw_only=True)
@@ -126,8 +130,19 @@ class Evidence:
         return max(found, key=found.__getitem__)
 
     def effects(self, shape: Shape) -> Effects:
+        return self._fit(shape, self._prior_precision(shape))
+
+    def plain_effects(self, shape: Shape) -> Effects:
+        """For people. What makes for good choices in `effects` would make their intervals lie.
+
+        Here edits add up, and each may be large whatever the rest do.
+        """
+        precision = np.diag([*[_ANY_SIZE**-2] * self._holds.shape[1], 1])
+        return self._fit(shape._replace(displaces=False), precision)
+
+    def _fit(self, shape: Shape, prior_precision: Floats) -> Effects:
         sums = self._sums(shape, self._whiteners(shape))
-        covariance = np.linalg.inv(sums[:-1, :-1] + self._prior_precision(shape))
+        covariance = np.linalg.inv(sums[:-1, :-1] + prior_precision)
         mean = covariance @ sums[:-1, -1] * self._spread
         return Effects(
             shape=shape,

@@ -25,16 +25,20 @@ class Memory:
     """Tree, task and score, which a lost trial lacks."""
     failures: dict[str, str] = attrs.Factory(dict)
     """For each train task whose latest trial fell short, that trial's id."""
+    shortfalls: dict[str, dict[str, str]] = attrs.Factory(dict)
+    """The same by tree, whatever other trees have done since."""
     kept: list[int] = attrs.Factory(list)
     """The edits of the champion."""
     champion: str = ""
     is_stalled: bool = False
     """The last round found few trials that had not been run."""
-    shape: list[float] = attrs.Factory(list)
+    shape: list[Any] = attrs.Factory(list)
     shaped_at: int = 0
     """The number of trials from which `shape` was learned."""
     limits: dict[str, int] = attrs.Factory(dict)
     """The trials that each cap is expected to allow in all."""
+    raised_at: int = 0
+    """The number of trials at which the search was last given much more room."""
     marks: dict[str, tuple[float, int]] = attrs.Factory(dict)
     """For dollars and seconds, what was left after how many trials."""
 

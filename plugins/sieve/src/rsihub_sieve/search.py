@@ -64,7 +64,10 @@ class _Round:
         self._trees = Trees(ctx, memory)
         if not memory.tasks:
             self._begin()
-        self._horizon = horizon.plan(ctx, memory)
+        earlier, self._horizon = min(memory.limits.values(), default=0), horizon.plan(ctx, memory)
+        is_raised = self._horizon - earlier >= max(3 * _LEAST_BATCH, earlier / 5)
+        if earlier and is_raised and len(memory.trials) >= _PROPOSING * earlier:
+            memory.raised_at = len(memory.trials)
         self._left = self._horizon - len(memory.trials)
         self._batch = min(self._left, max(_LEAST_BATCH, self._horizon // _ROUNDS))
         self._evidence = Evidence(memory)
@@ -88,9 +91,11 @@ class _Round:
         ctx, memory = self._ctx, self._memory
         effects = self._estimate()
         self._crown(effects)
-        table.publish(ctx, memory, effects)
+        table.publish(ctx, memory, self._evidence.plain_effects(effects.shape))
         if self._left <= 0:
-            return "it has run the trials that it planned for this budget and these tasks"
+            return self._at_the_horizon()
+        champion = ctx.archive[memory.champion].tree or ""
+        memory.failures = memory.failures or dict(memory.shortfalls.get(champion, {}))
         known, playing = len(memory.edits), self._fill(effects)
         picker = choices.TaskPicker(
             memory, self._evidence, self._horizon, ctx.repetitions, self._random
@@ -110,6 +115,13 @@ class _Round:
         if not memory.failures:
             return "no train task is left that fails"
         return None if self._wants_edits() else "its edits have no task left to be tried on"
+
+    def _at_the_horizon(self) -> str:
+        if len(self._ctx.archive) == 1:
+            return "the budget left no room for an edit. Raise it, and run again"
+        if not any(score for _, _, score in self._memory.trials):
+            return "no trial scored above 0. Check the scorer and the expected answers"
+        return "it has run the trials that it planned for this budget and these tasks"
 
     def _estimate(self) -> Effects:
         memory, evidence = self._memory, self._evidence
@@ -140,7 +152,8 @@ class _Round:
     def _wants_edits(self) -> bool:
         if self._ctx.proposals_left is not None:
             return self._ctx.proposals_left > 0
-        return len(self._memory.trials) < _PROPOSING * self._horizon
+        used, since = len(self._memory.trials), self._memory.raised_at
+        return used - since < _PROPOSING * (self._horizon - since)
 
     def _fill(self, effects: Effects) -> list[int]:
         """The edits in play: those most in doubt, and new ones where they promise more."""
@@ -215,3 +228,4 @@ class _Round:
             memory.failures.pop(name, None)
             if trial.score < 1:
                 memory.failures[name] = trial.id
+                memory.shortfalls.setdefault(memory.trees[tree], {})[name] = trial.id

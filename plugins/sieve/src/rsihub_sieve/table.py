@@ -1,4 +1,4 @@
-"""The table of edits that `report`, `show` and the viewer display."""
+"""The table of edits that `report` and the viewer display."""
 
 from collections import Counter
 
@@ -8,8 +8,8 @@ from rsihub_sieve.memory import Memory
 
 _NOTE = (
     "Each effect is what the champion gains by having that edit, in points, with a 95% interval. "
-    "These are the search's own estimates, from the tasks that it chose, and they chose the "
-    "champion. The proof is the sealed verdict."
+    "These are the search's own estimates, from the trials that chose the champion. The proof "
+    "is the sealed verdict."
 )
 _MOST_ROWS = 200
 _Z_95 = 1.96
@@ -29,9 +29,9 @@ def publish(ctx: SearchContext, memory: Memory, effects: Effects) -> None:
         return {
             "edit": made.id,
             "fate": "kept" if edit in memory.kept else "left out",
-            "effect": round(float(mean), 1),
-            "low": round(float(mean - margin), 1),
-            "high": round(float(mean + margin), 1),
+            "effect": _rounded(mean),
+            "low": _rounded(mean - margin),
+            "high": _rounded(mean + margin),
             "trials": trials[edit],
             "change": toolkit.clip(
                 " ".join((made.summary or ", ".join(made.changed)).split()), 200
@@ -41,3 +41,7 @@ def publish(ctx: SearchContext, memory: Memory, effects: Effects) -> None:
     order = sorted(trials, key=lambda edit: (edit not in memory.kept, -means[edit]))
     if order:
         ctx.publish("edits", [row(edit) for edit in order[:_MOST_ROWS]], _NOTE)
+
+
+def _rounded(points: float) -> float:
+    return round(float(points), 1) + 0.0  # Never -0.
