@@ -48,6 +48,29 @@ def test_a_cap_covers_trials_and_mutations_in_flight(experiment):
     assert "budget reached" in status.message
 
 
+def test_a_search_whose_prompts_grow_leaves_the_verdict_enough_dollars(experiment):
+    def script(request):
+        task, *prompt = request["messages"][0]["content"].split()
+        return Say("yes" if int(task[1:]) <= len(prompt) else "no", usage=(1 + len(prompt), 0))
+
+    with ScriptedModel(script) as model:
+        grow = {"mutate": shell("echo $RSIHUB_GENERATION >> prompt.md")}
+        made = paying(
+            experiment,
+            model,
+            extends="sieve",
+            sizes=(30, 0, 15),
+            operators=grow,
+            budget={"usd": 45},
+        )
+        asks = ASKS_MODEL.replace("input()", "input() + ' ' + open('prompt.md').read()")
+        made.write("agent/agent.py", asks)
+        status = made.run().status()
+
+    assert status.sealed.champion > status.sealed.seed
+    assert status.cost.usd <= 45
+
+
 def test_a_reply_without_usage_is_of_unknown_cost_and_stops_a_capped_run(experiment):
     with ScriptedModel(["yes", Say("yes", usage=None)]) as model:
         made = paying(experiment, model, budget={"usd": 5})

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from rsihub.base.records import SEED
+from rsihub.base.records import SEED, Status
 from rsihub.base.text import table
 from rsihub.cli.output import one_line
 from rsihub.evidence.workspace.reader import Workspace
@@ -27,13 +27,14 @@ def overview(summary: Summary, advice: str = "") -> str:
     children, trials, cost = summary.candidates[1:], summary.trials, summary.cost
     fates = ", ".join(f"{count} {fate}" for fate, count in Counter(map(fate_of, children)).items())
     tokens = f"{cost.input_tokens:,} tokens in, {cost.output_tokens:,} out"
+    made = "made" if any(each.status is Status.PROPOSED for each in children) else "proposed"
     rows = [
         (
             "State",
             summary.state + (f": {one_line(summary.message, 400)}" if summary.message else ""),
         ),
         ("Sandbox", summary.sandbox or "-"),
-        ("Candidates", f"{len(children)} proposed" + (f": {fates}" if fates else "")),
+        ("Candidates", f"{len(children)} {made}" + (f": {fates}" if fates else "")),
         ("Champion", _champion(summary)),
         (
             "Trials",

@@ -3,10 +3,11 @@
 import asyncio
 import itertools
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
+from statistics import fmean
 
 from rsihub.archive.events import Called, Event, Tried
 from rsihub.archive.ledger import Entry
@@ -19,6 +20,7 @@ from rsihub.recipe.model import Caps
 # Sealed tasks are not the tasks whose cost was measured.
 _MARGIN = 1.25
 _DUST = 1e-12
+_LATEST = 16
 
 
 class _Usage:
@@ -27,8 +29,10 @@ class _Usage:
     def __init__(self) -> None:
         self._sums: defaultdict[str | None, float] = defaultdict(float)
         self._trials: Counter[str | None] = Counter()
+        self._latest: deque[float] = deque(maxlen=_LATEST)
 
     def add(self, tree: str, cost: float) -> None:
+        self._latest.append(cost)
         for key in (tree, None):
             self._sums[key] += cost
             self._trials[key] += 1
@@ -37,6 +41,9 @@ class _Usage:
         """Of all trials, for None and for a tree that has had none."""
         key = tree if self._trials[tree] else None
         return self._sums[key] / (self._trials[key] or 1)
+
+    def latest(self) -> float:
+        return fmean(self._latest or [0.0])
 
 
 class Budget:
@@ -231,6 +238,9 @@ class Budget:
         """For the seed's side of the sealed split, and for the dearest possible champion's."""
         if not (means := list(map(usage.mean, self._contenders()))):
             return 0.0
+        if (started := self._store.history.started) and started.is_driven:
+            # It may nominate a tree that it never ran, with twice the edits of those that it did.
+            means.append(2 * usage.latest() - means[0])
         sides = (means[0], max(means))[: _sides_kept_by(payer)]
         return _MARGIN * math.ceil(self._sealed_trials / at_once) * sum(sides)
 
