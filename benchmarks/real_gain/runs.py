@@ -16,6 +16,8 @@ from rsihub.testing import Experiment
 
 _DAY_S = 86_400
 """The time limit of everything, so that a busy machine changes no result."""
+_TRIALS_A_REWRITE = 8
+"""An unusable rewrite spends no trial, so hill climb needs a bound of its own. Sieve has none."""
 
 
 @attrs.frozen
@@ -43,7 +45,7 @@ def recipe(method, operators, run, surface=(template.prompt_file,)):
         files=files | {template.prompt_file: run.problem.prompt},
         rows=[row | {"split": split} for split, rows in run.splits.items() for row in rows],
         extends=method,
-        experiment={"seed": run.seed, "generations": run.trials},
+        experiment={"seed": run.seed, "generations": run.trials // _TRIALS_A_REWRITE},
         budget={"trials": run.trials + 2 * len(run.splits["sealed"])},
         surface={"include": list(surface)},
         target={"command": list(template.command), "model": "solver"},
