@@ -16,7 +16,7 @@ from rsihub.testing import Experiment
 
 _DAY_S = 86_400
 """The time limit of everything, so that a busy machine changes no result."""
-_TRIALS_A_REWRITE = 8
+_TRIALS_A_REWRITE = 10
 """An unusable rewrite spends no trial, so hill climb needs a bound of its own. Sieve has none."""
 
 

@@ -48,6 +48,7 @@ def test_a_cap_covers_trials_and_mutations_in_flight(experiment):
     assert "budget reached" in status.message
 
 
+@pytest.mark.thorough
 def test_a_search_whose_prompts_grow_leaves_the_verdict_enough_dollars(experiment):
     def script(request):
         task, *prompt = request["messages"][0]["content"].split()
