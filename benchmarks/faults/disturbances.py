@@ -83,7 +83,7 @@ def unscorable_sealed(trial):
         [
             ("0-9", ("sealed-2",), (), (0, 1)),
             ("0", (), ("sealed-2",), (0.5, 0.5)),
-            ("1-9", (), ("sealed-2",), (0.5, 0.5)),
+            ("1-9", (), ("sealed-2",), (0, 0.5)),
         ]
     )
     trial.project.write_tasks(sealed=2)

@@ -111,9 +111,10 @@ class _Trap:
             if self._armed:
                 self._spring()
             entries = append(ledger, *events, **options)
-            self._seen[kind := kind_of(events[-1])] += 1
-            if (kind, self._seen[kind]) == self._point[:2]:
-                self._arm()
+            for kind in map(kind_of, events):
+                self._seen[kind] += 1
+                if (kind, self._seen[kind]) == self._point[:2]:
+                    self._arm()
             return entries
 
         Ledger.append = watched

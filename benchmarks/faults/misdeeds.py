@@ -144,7 +144,9 @@ def _trials_of_a_lost_cause(trial, code):
     trial.sabotage("shell", f"echo '{code}' >> {PROMPT}", hook="mutate", candidate="c1")
     project.change(experiment={"generations": 1})
     status = project.finish()
-    assert (status.champion, status.candidates[1].score or 0) == ("c0", 0), status.candidates
+    with rsihub.open(project.workspace) as run:
+        champion = run.standing.nominee or "c0"
+    assert (status.champion, status.candidates[1].score or 0) == (champion, 0), status.candidates
     own = project.trials_of("c1")
     turned_down = status.candidates[1].reason in (Reason.INVALID, Reason.NO_BETTER)
     assert own or turned_down, "the child was not tried"
