@@ -4,7 +4,7 @@ import rsihub
 from benchmarks.faults.project import CANARY
 from benchmarks.faults.provider import PROMPT, USD_A_CALL
 from benchmarks.faults.trial import needs
-from rsihub import Outcome, Reason
+from rsihub import Outcome, Reason, Status
 from rsihub.archive import events
 
 _ESCAPES = {
@@ -144,8 +144,9 @@ def _trials_of_a_lost_cause(trial, code):
     trial.sabotage("shell", f"echo '{code}' >> {PROMPT}", hook="mutate", candidate="c1")
     project.change(experiment={"generations": 1})
     status = project.finish()
-    with rsihub.open(project.workspace) as run:
-        champion = run.standing.nominee or "c0"
+    # ModularRSI nominates the tip of its chain, whatever that scored.
+    is_tip = project.method == "modularrsi" and status.candidates[1].status is Status.ACCEPTED
+    champion = "c1" if is_tip else "c0"
     assert (status.champion, status.candidates[1].score or 0) == (champion, 0), status.candidates
     own = project.trials_of("c1")
     turned_down = status.candidates[1].reason in (Reason.INVALID, Reason.NO_BETTER)

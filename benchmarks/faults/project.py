@@ -38,7 +38,7 @@ _ADJUSTED = {
 
 class Project(Experiment):
     def __init__(self, folder, method, runtime, provider, guard=None, env=None):
-        self.provider, self.guard = provider, guard
+        self.method, self.provider, self.guard = method, provider, guard
         self.on_tables = runtime in ON_TABLES
         self.temporary = folder / "tmp"
         self.temporary.mkdir(parents=True)
