@@ -91,11 +91,16 @@ def inherited_by(workspace: Path | None) -> Inheritance | None:
     if workspace is None or not has_run(workspace):
         return None
     with StoredRun(workspace) as run:
-        origin, exposure = run.created.origin, run.created.exposure
-        if not (origin and exposure and run.standing.champion):
+        origin, exposure = run.created.origin, _kept_exposure(run)
+        if not (origin and exposure):
             return None
-        seen = run.ledger.get(exposure, Exposure)
-        return Inheritance(origin=origin, exposure=seen, files=files_of(run, SEED))
+        return Inheritance(origin=origin, exposure=exposure, files=files_of(run, SEED))
+
+
+def _kept_exposure(run: StoredRun) -> Exposure | None:
+    """Its origin's, as it was at the start. None while the run may still begin anew."""
+    stored = run.created.exposure
+    return run.ledger.get(stored, Exposure) if stored and run.standing.champion else None
 
 
 def _unproved(workspace: StoredRun) -> int:
@@ -117,8 +122,8 @@ def drawn_for(recipe: Recipe, workspace: Path | None = None) -> Draw:
             if run.created.format == 1:
                 return draw(stratified=False)
             # That run may have drawn more sealed rows since, and this one's splits must hold.
-            if origin and run.created.exposure and run.standing.champion:
-                return draw(kept=run.ledger.get(run.created.exposure, Exposure).split_of)
+            if origin and (exposure := _kept_exposure(run)):
+                return draw(kept=exposure.split_of)
     if origin is None or table.split is None or not has_run(origin):
         return draw()
     with StoredRun(origin) as run:
