@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import attrs
 
 from rsihub.base.records import Data
-from rsihub.slots.views import LostTrial
 
 
 @attrs.frozen(kw_only=True)
@@ -45,13 +44,6 @@ class TrialDetails:
     """As stored, the runtime's words. `Ledger.details` puts the scorer's in their place."""
     stderr: str = ""
     written: Mapping[str, str] = attrs.field(factory=dict)
-
-
-@attrs.frozen(kw_only=True)
-class StoredRollout:
-    trials: tuple[str, ...] = ()
-    lost: tuple[LostTrial, ...] = ()
-    data: Data = attrs.field(factory=dict)
 
 
 @attrs.frozen(kw_only=True)

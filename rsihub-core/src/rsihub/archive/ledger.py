@@ -21,8 +21,6 @@ T = TypeVar("T")
 E = TypeVar("E", bound=Event)
 
 BLANK = "[secret]"
-# A parent's trials are read again in every generation.
-_KEPT_DETAILS, _SMALL_DETAILS = 1024, 16_000
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -92,7 +90,6 @@ class Ledger:
         self._seq, self._head = 0, ""
         self._syncs = True
         self._unwritten: dict[Artifact, bytes] = {}
-        self._details: dict[tuple[Artifact, Artifact | None], TrialDetails] = {}
         with self._guard():
             uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'ro'}"
             self._db = sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False)
@@ -292,16 +289,10 @@ class Ledger:
 
     def details(self, trial: Tried) -> TrialDetails:
         """The answer's content, with the grade's feedback."""
-        if details := self._details.get(key := (trial.details, trial.feedback)):
+        details = self.get(trial.details, TrialDetails)
+        if trial.feedback is None:
             return details
-        details = codec.loads(content := self.content(trial.details), TrialDetails)
-        if trial.feedback is not None:
-            details = attrs.evolve(details, feedback=self.get(trial.feedback, str))
-        if len(content) + len(details.feedback) <= _SMALL_DETAILS:
-            if len(self._details) == _KEPT_DETAILS:
-                self._details.clear()
-            self._details[key] = details
-        return details
+        return attrs.evolve(details, feedback=self.get(trial.feedback, str))
 
     def has_tables(self) -> bool:
         with self._guard():

@@ -2,13 +2,13 @@
 
 import attrs
 
-from rsihub.archive.artifacts import StoredRollout
 from rsihub.archive.store import Store
 from rsihub.base.records import Data, Reason, Split, Status
 from rsihub.evidence.workspace.summary import Cost
 from rsihub.search.draft import shown_to
 from rsihub.search.preflight import Plan
 from rsihub.search.rounds import proposals_made
+from rsihub.slots.views import StoredRollout
 from rsihub.toolkit.text import clip
 
 _MOST_FAILURES = 10

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 import attrs
 
-from rsihub.archive.artifacts import Contract, StoredRollout
+from rsihub.archive.artifacts import Contract
 from rsihub.archive.events import Finished
 from rsihub.archive.history import History
 from rsihub.base.codec import dumps
@@ -22,7 +22,7 @@ from rsihub.slots.results import (
     Selection,
     Verdict,
 )
-from rsihub.slots.views import Candidate
+from rsihub.slots.views import Candidate, StoredRollout
 
 _MAX_PLAN_CHARACTERS = 2000
 _MAX_KEPT_BYTES = 1_000_000

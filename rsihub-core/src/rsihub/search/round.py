@@ -7,7 +7,6 @@ from functools import partial
 
 import attrs
 
-from rsihub.archive.artifacts import StoredRollout
 from rsihub.archive.merge import merged
 from rsihub.archive.trees import BadTree, Tree, changed_paths
 from rsihub.base.codec import digest
@@ -24,7 +23,7 @@ from rsihub.search.results import require_sound
 from rsihub.search.transaction import Transaction
 from rsihub.search.workers.protocol import BadRequest, BadResult, OutOfBudget
 from rsihub.slots.results import Mutation, Proposal, Selection
-from rsihub.slots.views import Candidate, Conflict, TrialScore
+from rsihub.slots.views import Candidate, Conflict, StoredRollout, TrialScore
 
 _ALL_LOST = 8
 """So many lost trials and none scored are the machinery's fault, and no task's."""

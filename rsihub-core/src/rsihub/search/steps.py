@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from rsihub.archive.artifacts import StoredRollout
 from rsihub.archive.events import Failure, Nominated, Stepped
 from rsihub.base.codec import digest
 from rsihub.base.errors import BudgetExhausted, FatalError, InfrastructureError
@@ -28,6 +27,7 @@ from rsihub.slots import dispatch
 from rsihub.slots.contexts import Briefing
 from rsihub.slots.results import Nomination
 from rsihub.slots.table import sees_gate_scores
+from rsihub.slots.views import StoredRollout
 
 MoreRequests: TypeAlias = Callable[[OperatorCall, Trials], object]
 

@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from statistics import fmean
 from typing import Any
 
-from rsihub.archive.artifacts import StoredRollout
 from rsihub.archive.events import Committed, Failure
 from rsihub.archive.trees import changed_paths
 from rsihub.base.errors import BudgetExhausted, InfrastructureError, SetupFailed
@@ -30,7 +29,7 @@ from rsihub.slots.results import (
     Verdict,
 )
 from rsihub.slots.table import sees_gate_scores
-from rsihub.slots.views import Candidate, Repair
+from rsihub.slots.views import Candidate, Repair, StoredRollout
 
 
 class Transaction:

@@ -5,13 +5,16 @@ from functools import cached_property
 from typing import Any, Protocol, TypeVar, overload
 
 from rsihub.base.records import Data, Status
-from rsihub.slots.views import Candidate, Rollout, Trial, TrialScore
+from rsihub.slots.views import Candidate, Rollout, StoredRollout, Trial, TrialScore
 
 T = TypeVar("T")
 
 
 class Link(Protocol):
     """The line from an operator to the core."""
+
+    latest_trials: dict[str, Trial]
+    """By id, the last that were asked for. A rollout's are wanted again by each later slot."""
 
     @overload
     def ask(self, answer: type[T], request: str, /, **arguments: object) -> T: ...
@@ -133,8 +136,16 @@ class TrainArchive(Archive):
         return self._link.ask(set[str], "trees_with_new_trials", since=since)
 
     def trial(self, trial_id: str) -> Trial:
-        return self._link.ask(Trial, "trial", trial=trial_id)
+        return self._filled(StoredRollout(trials=(trial_id,))).trials[0]
 
     def rollout(self, candidate: Candidate) -> Rollout:
         """Like `rollout_scores`, with content. Empty if its generation had none."""
-        return self._link.ask(Rollout, "rollout", candidate=candidate.id)
+        return self._filled(self._link.ask(StoredRollout, "rollout", candidate=candidate.id))
+
+    def _filled(self, stored: StoredRollout) -> Rollout:
+        known = self._link.latest_trials
+        if ids := [each for each in stored.trials if each not in known]:
+            fetched = self._link.ask(list[Trial], "trials_by_id", ids=ids)
+            known = known | {trial.id: trial for trial in fetched}
+            self._link.latest_trials = {each: known[each] for each in stored.trials}
+        return Rollout(tuple(known[each] for each in stored.trials), stored.lost, data=stored.data)

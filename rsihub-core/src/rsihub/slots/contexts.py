@@ -24,6 +24,7 @@ from rsihub.slots.views import (
     Repair,
     Reply,
     Rollout,
+    StoredRollout,
     TrainTask,
     Trial,
 )
@@ -214,8 +215,8 @@ class TrainContext(Context):
         `env` adds `RSIHUB_*` variables; such trials are kept apart from all others.
         Raises InfrastructureError for a lost trial unless `allow_lost`.
         """
-        return self._link.ask(
-            Rollout,
+        stored = self._link.ask(
+            StoredRollout,
             "run_trials",
             tasks=tasks,
             candidate=candidate and candidate.id,
@@ -224,6 +225,7 @@ class TrainContext(Context):
             allow_lost=allow_lost,
             env=env or {},
         )
+        return self.archive._filled(stored)
 
     def trajectory(self, trial: Trial) -> Data | None:
         """The agent's model calls in ATIF, or None if it made none."""

@@ -147,6 +147,15 @@ class Rollout:
 
 
 @attrs.frozen(kw_only=True)
+class StoredRollout:
+    """A `Rollout` by the ids of its trials, as it is stored and sent."""
+
+    trials: tuple[str, ...] = ()
+    lost: tuple[LostTrial, ...] = ()
+    data: Data = attrs.field(factory=dict)
+
+
+@attrs.frozen(kw_only=True)
 class Conflict:
     """An edit that cannot be laid over the base and the edits before it."""
 

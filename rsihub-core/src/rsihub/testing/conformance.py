@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import rsihub
-from rsihub.archive.artifacts import StoredRollout
 from rsihub.archive.events import Stepped, Tried
 from rsihub.archive.ledger import Entry
 from rsihub.base.records import Outcome, Reason
+from rsihub.slots.views import StoredRollout
 from rsihub.testing.experiment import Experiment, prompts
 
 _FAULTS = (

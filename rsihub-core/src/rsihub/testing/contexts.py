@@ -23,7 +23,7 @@ from rsihub.search.workers.host import Serve, Worker
 from rsihub.search.workers.protocol import Ask, Done
 from rsihub.slots import dispatch
 from rsihub.slots.contexts import Briefing
-from rsihub.slots.views import Candidate
+from rsihub.slots.views import Candidate, Trial
 
 
 @contextmanager
@@ -79,6 +79,7 @@ class _Link:
 
     def __init__(self, serve: Serve) -> None:
         self._serve = serve
+        self.latest_trials: dict[str, Trial] = {}
         self._loop = asyncio.get_running_loop()
 
     def ask(self, answer: Any, request: str, /, **arguments: object) -> Any:

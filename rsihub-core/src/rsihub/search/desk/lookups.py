@@ -5,7 +5,6 @@ from typing import Any
 
 import attrs
 
-from rsihub.archive.artifacts import StoredRollout
 from rsihub.archive.events import Published, Stepped, Tried
 from rsihub.archive.trees import Tree
 from rsihub.base.codec import dumps
@@ -16,7 +15,7 @@ from rsihub.search.desk.serving import request
 from rsihub.search.workers.protocol import BadRequest
 from rsihub.slots.results import Evidence, Table
 from rsihub.slots.table import SEE_TRAIN, SLOTS
-from rsihub.slots.views import Rollout, TrainTask, Trial, TrialScore
+from rsihub.slots.views import StoredRollout, TrainTask, Trial, TrialScore
 
 _MAX_TABLE_BYTES = 2_000_000
 
@@ -135,7 +134,7 @@ class Lookups:
 
     @request(*SEE_TRAIN)
     async def trials(self, candidate: str) -> list[Trial]:
-        return [self.with_content(trial) for trial in self._train_trials(candidate)]
+        return [self._with_content(trial) for trial in self._train_trials(candidate)]
 
     @request(*SEE_TRAIN)
     async def trees_with_new_trials(self, since: int) -> list[str]:
@@ -146,14 +145,12 @@ class Lookups:
         return sorted(trees | {trial.tree for trial in own if trial.split is Split.TRAIN})
 
     @request(*SEE_TRAIN)
-    async def trial(self, trial: str) -> Trial:
-        return self.with_content(self._train_trial(trial))
+    async def trials_by_id(self, ids: list[str]) -> list[Trial]:
+        return [self._with_content(self._train_trial(each)) for each in ids]
 
     @request(*SEE_TRAIN)
-    async def rollout(self, candidate: str) -> Rollout:
-        stored = self._rollout(candidate)
-        trials = tuple(self.with_content(self._train_trial(each)) for each in stored.trials)
-        return Rollout(trials, stored.lost, data=stored.data)
+    async def rollout(self, candidate: str) -> StoredRollout:
+        return self._rollout(candidate)
 
     @request(*SEE_TRAIN)
     async def trajectory(self, trial: str) -> Data | None:
@@ -170,7 +167,7 @@ class Lookups:
             raise BadRequest(f"there is no train task {task_id!r}")
         return task
 
-    def with_content(self, trial: Tried) -> Trial:
+    def _with_content(self, trial: Tried) -> Trial:
         task = self.train_task(trial.task)
         details = self._store.ledger.details(trial)
         return Trial(

@@ -22,7 +22,7 @@ from rsihub.search.desk.serving import request
 from rsihub.search.workers.protocol import BadRequest
 from rsihub.slots.results import Decision
 from rsihub.slots.table import SEE_TRAIN
-from rsihub.slots.views import LostTrial, Probe, Rollout
+from rsihub.slots.views import LostTrial, Probe, StoredRollout
 
 MAX_REPETITIONS = 1000
 _POLL_S = 0.2
@@ -54,7 +54,7 @@ class Trials:
         fresh: bool,
         allow_lost: bool,
         env: dict[str, str],
-    ) -> Rollout:
+    ) -> StoredRollout:
         if any(not name.startswith("RSIHUB_") or "\0" in name + env[name] for name in env):
             raise BadRequest("an operator may set only RSIHUB_* variables for a trial")
         each = _checked(
@@ -71,9 +71,11 @@ class Trials:
         lost = (
             LostTrial(task=e.task, repetition=e.repetition, cause=e.cause) for e in measured.lost
         )
-        once = Rollout(tuple(map(self._lookups.with_content, measured.trials)), tuple(lost))
-        by_task = once.by_task()
-        return Rollout(tuple(trial for task in tasks for trial in by_task[task]), once.lost)
+        by_task = {task: list[str]() for task in distinct}
+        for trial in measured.trials:
+            by_task[trial.task].append(trial.id)
+        ids = (trial for task in tasks for trial in by_task[task])
+        return StoredRollout(trials=tuple(ids), lost=tuple(lost))
 
     @request("gate")
     async def measure(self, candidate: str, tasks: list[str], repetition: int) -> dict[str, float]:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, get_args
 
 import attrs
 
-from rsihub.archive.artifacts import StateChange, StoredRollout
+from rsihub.archive.artifacts import StateChange
 from rsihub.base import codec
 from rsihub.recipe.hooks import hooks_for
 from rsihub.recipe.local import unpack
@@ -30,7 +30,7 @@ from rsihub.search.workers.protocol import (
 )
 from rsihub.slots import dispatch
 from rsihub.slots.contexts import Briefing
-from rsihub.slots.views import Candidate, Rollout
+from rsihub.slots.views import Candidate, Rollout, StoredRollout, Trial
 
 
 class _Line:
@@ -73,8 +73,9 @@ class _Line:
 class _Link:
     """One call's `Link`."""
 
-    def __init__(self, line: _Line) -> None:
+    def __init__(self, line: _Line, latest_trials: dict[str, Trial]) -> None:
         self._line = line
+        self.latest_trials = latest_trials
         self._state: dict[str, Any] | None = None
         self._saved: dict[str, str] = {}
 
@@ -117,12 +118,13 @@ def serve(line: _Line) -> None:
     order = line.orders.get()
     hooks = hooks_for(unpack(base64.b64decode(order["operators"])))
     known: dict[str, Candidate] = {}
+    link = _Link(line, {})
     line.send(done=Done())
     while True:
         order = line.orders.get()
         for candidate in codec.converter.structure(order["candidates"], list[Candidate]):
             known[candidate.id] = candidate
-        link, result, raised = _Link(line), None, None
+        link, result, raised = _Link(line, link.latest_trials), None, None
         try:
             result = _call(hooks, order, link, known)
         except (Exception, SystemExit) as error:
