@@ -149,7 +149,7 @@ def test_a_child_need_not_beat_a_score_that_could_no_longer_be_had(helped, kille
 
     assert (scores(run), run.champion.id) == ([0, 0.2, 0.4], "c2")
     assert "40.0% against 20.0%" in run.champion.detail
-    assert run.verify(replay=10 * (not killed_after)).problems == ()
+    assert run.verify(replay=10).problems == ()
 
 
 def test_a_change_that_moves_no_score_costs_one_evaluation(helped):
@@ -158,6 +158,84 @@ def test_a_change_that_moves_no_score_costs_one_evaluation(helped):
     gate_trials = Counter(each.candidate for each in made.run(2).trials if each.split == "gate")
 
     assert gate_trials == {"c0": 5, "c1": 10, "c2": 5}
+
+
+def test_a_score_that_has_risen_a_little_is_the_one_to_beat(helped):
+    made, note = helped
+    note("g1 g2 g3 g5")
+    run = made.run(2)
+
+    assert (scores(run), run.champion.id) == ([0.6, 1, None], "c1")
+    assert Counter(each.split for each in made.run(3).trials)["gate"] == 15
+
+
+def test_a_change_within_a_sitting_renews_the_scores(helped, monkeypatch):
+    def change(entry):
+        if type(entry.event).__name__ == "Finished" and entry.event.candidate == "c2":
+            note("nothing")
+
+    made, note = helped
+    monkeypatch.setattr("rsihub.measure.ground._REST", 0)  # A busy machine would look less often.
+    made.change(
+        experiment={"generations": 4},
+        operators={"mutate": prompts("g4 ", "g4 g5 ", "x ", "g4 g5 g1 ")},
+    )
+    run = rsihub.run(made.recipe, made.workspace, listeners=[change])
+
+    assert (scores(run), run.champion.id) == ([0, 0.2, 0.4, None, 0.6], "c4")
+    assert run.verify().problems == ()
+
+
+def test_a_champion_that_a_bad_change_deposed_returns_when_that_is_mended(experiment, tmp_path):
+    (notes := tmp_path / "notes").write_text("g1 g2 g3 g4\n", encoding="utf-8")
+    agent = f"if grep -q use prompt.md; then cat {notes}; else echo g1; fi > new; mv new prompt.md"
+    made = experiment(
+        files={"agent.sh": f"{agent}; sh answer.sh", "answer.sh": AGENT},
+        target={"read": [str(notes)]},
+        sizes=(1, 5, 1),
+        operators={"mutate": prompts("use", "x", "y")},
+    )
+    assert scores(made.run(1)) == [0.2, 0.8]
+    notes.write_text("spoilt\n", encoding="utf-8")
+    assert made.run(2).champion.id == "c0"
+    notes.write_text("g1 g2 g3 g5\n", encoding="utf-8")
+    assert made.run(3).champion.id == "c1"
+
+
+def test_a_verdict_does_not_outlive_a_change_that_moved_the_scores(helped):
+    made, note = helped
+    made.change(operators={"mutate": prompts("g4 ", "x ")})
+    note("nothing")
+    run = made.run(2)
+
+    assert (run.champion.id, run.openings()) == ("c1", 2)
+
+
+def test_an_old_candidate_that_can_no_longer_be_scored_keeps_its_score(experiment, tmp_path):
+    (notes := tmp_path / "notes").write_text("v1\n", encoding="utf-8")
+    odd = "grep -q v2 prompt.md && ! grep -q g4 prompt.md && echo odd"
+    made = experiment(
+        files={"agent.sh": f"cat {notes} >> prompt.md; {odd} || sh answer.sh", "answer.sh": AGENT},
+        target={"read": [str(notes)]},
+        sizes=(1, 5, 1),
+        tasks={"scorer": "picky.py:score"},
+        evaluator={"retries": 0},
+        operators={"mutate": prompts("g4 ", "g4 g5 ")},
+    )
+    made.write("picky.py", 'def score(task, answer): return {"yes": 1, "no": 0}[answer.strip()]')
+    made.run(1)
+    notes.write_text("v2 g1 g2 g3\n", encoding="utf-8")
+
+    assert scores(made.run(2)) == [0, 0.8, 1]
+
+
+def test_no_trial_goes_to_new_scores_unless_a_child_can_follow(helped):
+    made, note = helped
+    note("nothing")
+    used = rsihub.open(made.workspace).status().trials.run
+    made.change(budget={"trials": used + 2 + 7})
+
+    assert made.run(2).status().trials.run == used
 
 
 def test_no_score_is_replaced_until_the_budget_has_room_for_all(helped):

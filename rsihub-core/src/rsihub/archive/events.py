@@ -385,6 +385,8 @@ class Renewed:
     score: float
     view: Artifact
     """It takes the place of the one in `Finished`, as the score does."""
+    has_moved: bool = True
+    """By more than noise, so that an earlier verdict no longer speaks of the agent as it runs."""
 
 
 @attrs.frozen(kw_only=True)

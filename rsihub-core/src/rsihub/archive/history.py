@@ -242,6 +242,10 @@ class History(Standing):
         """By tree: each generation that used a train trial of it, and the trial's id."""
         self.trees_used: defaultdict[int, set[str]] = defaultdict(set)
         """By generation: the trees of the train trials that it used."""
+        self.peaks: dict[str, float] = {}
+        """The best gate score that each renewed candidate has had before."""
+        self.has_moved = False
+        """Whether gate scores have moved since the sealed split was last opened."""
 
     def catch_up(self, ledger: Ledger) -> Self:
         for entry in ledger.everything(after=self.seq):
@@ -257,6 +261,8 @@ class History(Standing):
                 self._finish(event)
             case events.Renewed():
                 self._renew(event)
+            case events.Unsealed():
+                self.has_moved = False
             case _:
                 self._apply_to_trials(event)
 
@@ -307,7 +313,11 @@ class History(Standing):
                 self.trees_used[generation].add(trial.tree)
 
     def _renew(self, renewed: events.Renewed) -> None:
-        self._finish(self.finished[renewed.candidate])
+        finished = self.finished[renewed.candidate]
+        before = self.views[finished.generation].standing
+        self.peaks[renewed.candidate] = max(before, self.peaks.get(renewed.candidate, 0.0))
+        self.has_moved |= renewed.has_moved
+        self._finish(finished)
         for name in self.undecided:  # Their gate has yet to see the new scores.
             steps = self.steps[name]
             steps[:] = takewhile(lambda step: step.hook not in ("screen", "gate"), steps)

@@ -1,20 +1,19 @@
 """Committing a candidate under a contract, and evaluating it against that contract."""
 
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 import attrs
 
-from rsihub.archive.artifacts import Contract, TrialDetails
-from rsihub.archive.events import Committed, Evaluated, Event, Renewed, Tried
+from rsihub.archive.artifacts import Contract
+from rsihub.archive.events import Committed, Evaluated, Tried
 from rsihub.base.codec import digest
-from rsihub.base.errors import FatalError
-from rsihub.base.records import SEED, TOLERANCE, Split, Status, Task
+from rsihub.base.records import SEED, TOLERANCE, Split, Task
 from rsihub.measure.bench import Bench
 from rsihub.measure.ground import Ground
+from rsihub.measure.life import require_an_answer
 from rsihub.measure.pairs import Measured, Purpose, pairs_of
 from rsihub.measure.scores import least_means, task_means, total_usd
 from rsihub.measure.stops import Breakdown, EarlyStop, Forecast
@@ -92,8 +91,11 @@ class Certifier:
         if earlier := self._store.history.evaluated.get((SEED, Split.GATE)):
             return earlier
         measured = await self._measure(committed, self._in_file_order())
+        if not measured.trials:
+            raise measured.failure()
         await self.require_signs_of_life(committed, measured.trials)
-        evaluated = self._certify(committed, measured, fmean(task_means(measured.trials).values()))
+        evaluated = self._evaluated(committed, measured, self._score(committed, measured))
+        self._store.append(evaluated)
         self.tasks = self._gate_tasks()
         return evaluated
 
@@ -108,18 +110,8 @@ class Certifier:
         measured = await self._bench.measure(pairs_of(seed.tree, tasks, range(1)), purpose)
         if not (trials := [*measured.trials, *known]):
             raise measured.failure()
-        self._require_an_answer("The seed", trials)
+        require_an_answer(self._bench, "The seed", trials)
         return trials
-
-    def _require_an_answer(self, name: str, trials: Sequence[Tried]) -> None:
-        answer, ledger = self._store.history.answers.get(trials[0].answer), self._store.ledger
-        if answer and self._bench.void_if_broken(trials):
-            cause = answer.hindrance or _last_words(ledger.get(answer.details, TrialDetails))
-            said = f"{name} gave no answer in any of its {len(trials)} trials."
-            remedy = "Mend that, and run the same command again."
-            if trials[0].split is Split.TRAIN:
-                raise FatalError(f'{said} On train task "{trials[0].task}":\n{cause}\n{remedy}')
-            raise FatalError(f"{said} {remedy}").with_note(cause)
 
     async def evaluate(
         self, committed: Committed, parent: Candidate, screening: Screening
@@ -136,73 +128,49 @@ class Certifier:
         if stop:
             tasks.sort(key=stop.expected_loss, reverse=True)
         measured = await self._measure(committed, tasks, stop)
+        if not (measured.trials or (stop and stop.settled)):
+            raise measured.failure()
         # Even if all finished, or their order would decide whether later operators see a score.
         if stop and (stop.settled or stop.could_have_ended_sooner):
-            return self._certify(committed, measured, None, stop.bound)
-        score = fmean(self._means(committed.candidate, measured.trials).values())
-        if measured.lost and score <= parent.standing + TOLERANCE:
-            raise measured.failure()
-        return self._certify(committed, measured, score)
+            evaluated = self._evaluated(committed, measured, None, stop.bound)
+        else:
+            score = self._score(committed, measured)
+            if measured.lost and score <= parent.standing + TOLERANCE:
+                raise measured.failure()
+            evaluated = self._evaluated(committed, measured, score)
+        self._store.append(evaluated)
+        return evaluated
+
+    async def evaluate_again(self, candidate: str, ground: Ground) -> Evaluated:
+        """It is not stored. Where a trial is lost, the earlier one stands."""
+        history = self._store.history
+        committed = history.committed[candidate]
+        earlier = history.trials_of(history.evaluated[candidate, Split.GATE])
+        measured = await self._measure(committed, self._in_file_order(), ground=ground)
+        latest = {(trial.task, trial.repetition): trial for trial in (*earlier, *measured.trials)}
+        measured = attrs.evolve(measured, trials=list(latest.values()))
+        return self._evaluated(committed, measured, self._score(committed, measured))
+
+    def unrun(self, candidate: str, ground: Ground) -> int:
+        """How many agents its evaluation would start."""
+        tree = self._store.history.committed[candidate].tree
+        pairs = pairs_of(tree, self.tasks.values(), range(self._repetitions))
+        return self._bench.unrun(pairs, self.purpose(candidate), ground)
 
     def enter(self, evaluated: Evaluated, draft: Draft) -> None:
         """Give a candidate its complete gate evaluation."""
-        draft.use(trial.id for trial in self._store.history.trials_of(evaluated))
-        draft.update(**self._figures(evaluated))
-
-    def _figures(self, evaluated: Evaluated) -> dict[str, Any]:
         trials = self._store.history.trials_of(evaluated)
+        draft.use(trial.id for trial in trials)
+        draft.update(**self.figures(evaluated, trials))
+
+    def figures(self, evaluated: Evaluated, trials: Sequence[Tried]) -> dict[str, Any]:
+        """The fields of a `Candidate` that come from its evaluation."""
         scores = self._means(evaluated.candidate, trials)
         return {
             "score": evaluated.score,
             "gate_scores": {opaque: scores[task.id] for opaque, task in self.tasks.items()},
             "gate_usd": None if evaluated.usd is None else evaluated.usd / len(trials),
         }
-
-    async def renew(self) -> None:
-        """Measure every accepted candidate again, if other ground has moved the best one's score.
-
-        All scores are replaced at once or none is, so that no two grounds are ranked together.
-        Raises InfrastructureError, BudgetExhausted, or FatalError for a broken set-up.
-        """
-        history, ground = self._store.history, await self._bench.survey.now()
-        if history.best is None:
-            return
-        best = history.best.candidate
-        before = history.trials_of(history.evaluated[best, Split.GATE])
-        answer = history.answers.get(before[0].answer)  # Format 1 has none.
-        if answer is None or Ground(answer.ground, before[0].grader) == ground:
-            return
-        again = {best: await self._measure_again(best)}
-        if not _have_moved(before, again[best].trials):
-            return
-        finished = history.finished.values()
-        scored = [e for e in finished if e.status is Status.ACCEPTED and e.score is not None]
-        self._bench.budget.require(sum(self._unrun(e.candidate, ground) for e in scored), best)
-        renewals: list[Event] = []
-        for each in scored:
-            name = each.candidate
-            measured = again.get(name) or await self._measure_again(name, may_fail=True)
-            score = fmean(self._means(name, measured.trials).values())
-            evaluated = self._evaluated(history.committed[name], measured, score)
-            view = attrs.evolve(history.views[each.generation], **self._figures(evaluated))
-            renewed = Renewed(candidate=name, score=score, view=self._store.ledger.put(view))
-            renewals += [evaluated, renewed]
-        self._store.append(*renewals)
-
-    def _unrun(self, candidate: str, ground: Ground) -> int:
-        tree = self._store.history.committed[candidate].tree
-        pairs = pairs_of(tree, self.tasks.values(), range(self._repetitions))
-        return self._bench.unrun(pairs, self.purpose(candidate), ground)
-
-    async def _measure_again(self, candidate: str, may_fail: bool = False) -> Measured:
-        """Where a trial is lost, the earlier one stands."""
-        history = self._store.history
-        earlier = history.trials_of(history.evaluated[candidate, Split.GATE])
-        measured = await self._measure(history.committed[candidate], self._in_file_order())
-        if not (may_fail or all(map(self._bench.is_failure, earlier))):
-            self._require_an_answer(candidate, measured.trials)
-        latest = {(trial.task, trial.repetition): trial for trial in (*earlier, *measured.trials)}
-        return attrs.evolve(measured, trials=list(latest.values()))
 
     def too_dear(self, tree: str) -> str | None:
         """Why it may not be the champion, if its answers so far have cost more than the bound."""
@@ -231,6 +199,9 @@ class Certifier:
             return task_means(trials)
         return least_means(trials, (task.id for task in self.tasks.values()), self._repetitions)
 
+    def _score(self, committed: Committed, measured: Measured) -> float:
+        return fmean(self._means(committed.candidate, measured.trials).values())
+
     def _early_stop(self, screening: Screening, parent: Candidate) -> EarlyStop | None:
         if screening.floor is None or not self._plan.recipe.evaluator.early_stop:
             return None
@@ -239,7 +210,11 @@ class Certifier:
         return EarlyStop(screening.floor, screening.strict, self.size, losses)
 
     async def _measure(
-        self, committed: Committed, tasks: Sequence[Task], stop: EarlyStop | None = None
+        self,
+        committed: Committed,
+        tasks: Sequence[Task],
+        stop: EarlyStop | None = None,
+        ground: Ground | None = None,
     ) -> Measured:
         breakdown = Breakdown(tasks, set(self._store.history.lost))
         measured = await self._bench.measure(
@@ -247,20 +222,11 @@ class Certifier:
             self.purpose(committed.candidate),
             breakdown,
             *([stop] if stop else []),
+            ground=ground,
         )
-        if not (stop and stop.settled) and (breakdown.happened or not measured.trials):
+        if breakdown.happened and not (stop and stop.settled):
             raise measured.failure()
         return measured
-
-    def _certify(
-        self,
-        committed: Committed,
-        measured: Measured,
-        score: float | None,
-        bound: float | None = None,
-    ) -> Evaluated:
-        self._store.append(evaluated := self._evaluated(committed, measured, score, bound))
-        return evaluated
 
     def _evaluated(
         self,
@@ -283,19 +249,3 @@ class Certifier:
             usd=total_usd(trials),
             tally=measured.tally,
         )
-
-
-def _have_moved(before: Sequence[Tried], after: Sequence[Tried]) -> bool:
-    """By more than a standard error. Less is the noise of any gate score, and not worth trials."""
-    old, new = task_means(before), task_means(after)
-    changes = [new[task] - old[task] for task in old]
-    return abs(sum(changes)) > math.hypot(*changes) + TOLERANCE
-
-
-def _last_words(details: TrialDetails) -> str:
-    """How the agent ended, and the end of its standard error without the frames of a stack."""
-    lines = details.stderr.splitlines()
-    said = [line[:300] for line in lines if line[:1].strip() and not line.startswith("Traceback")]
-    return "\n".join(
-        [details.feedback.partition(": ")[0], *said[-4:]] if said else [details.feedback]
-    )

@@ -12,11 +12,13 @@ from rsihub.archive.events import Failure, Finished, Nominated, Opened, RunState
 from rsihub.base.concurrency import cancel
 from rsihub.base.errors import BudgetExhausted, InfrastructureError
 from rsihub.base.records import SEED, Reason, Split, Status
+from rsihub.measure.ground import Ground
 from rsihub.measure.opening import Services
 from rsihub.search.certify import Certifier
 from rsihub.search.draft import Draft
 from rsihub.search.failures import IN_A_ROW, Streak, told
 from rsihub.search.preflight import Plan
+from rsihub.search.renewal import Renewal
 from rsihub.search.steps import Steps
 from rsihub.search.transaction import Transaction
 from rsihub.search.workers.lane import Lane
@@ -35,6 +37,7 @@ class Generations:
         self._history = self._store.history
         self._snapshot = snapshot
         self._certifier = Certifier(plan, self._bench, snapshot)
+        self._renewal = Renewal(self._bench, self._certifier)
         self.steps = Steps(plan, services, self._certifier)
         self._lanes: dict[int, Lane] = {}
         self._open: deque[tuple[Draft, asyncio.Task[None]]] = deque()
@@ -80,26 +83,33 @@ class Generations:
     async def run(self, last: int) -> str | None:
         """Go on up to generation `last`. Returns why it ended sooner, if it did."""
         stop = None
-        if len(self._history.views) <= last:
-            try:
-                await self._certifier.renew()
-            except BudgetExhausted as error:
-                return str(error)
         async with self.window():
             for generation in range(len(self._history.views), last + 1):
                 await self.make_room()
-                if stop := self._reason_not_to_open(generation):
+                stop = self._reason_not_to_open(generation)
+                if not stop and (ground := await self._renewal.due()):
+                    stop = await self._renew(ground) or self._reason_not_to_open(generation)
+                if stop:
                     break
                 self.begin(Transaction.run, self._visible(generation))
         return stop or next((each.stop for each in self.stops), None)
+
+    async def _renew(self, ground: Ground) -> str | None:
+        """Returns why the search must end, if it must."""
+        await self._absorb_all()
+        await self.aclose()  # The workers know the old scores.
+        try:
+            await self._renewal.renew(ground)
+        except BudgetExhausted as error:
+            return str(error)
+        return None
 
     @asynccontextmanager
     async def window(self) -> AsyncIterator[None]:
         """Every candidate that is begun inside has finished, or is cancelled, when it ends."""
         try:
             yield
-            while self._open:
-                await self._absorb_oldest()
+            await self._absorb_all()
         finally:
             await cancel(task for _, task in self._open)
             self._open.clear()
@@ -173,6 +183,10 @@ class Generations:
             surface=recipe.surface,
             earlier=[draft for draft, _ in self._open],
         )
+
+    async def _absorb_all(self) -> None:
+        while self._open:
+            await self._absorb_oldest()
 
     async def _absorb_oldest(self) -> None:
         draft, oldest = self._open[0]

@@ -95,10 +95,10 @@ def compared(
 
 
 def _is_worth_opening(plan: Plan, bench: Bench) -> bool:
-    """For a new champion, or for a result that the budget left open and could now take further."""
+    """For a new champion or ground, or a result that the budget left open and could now settle."""
     history = bench.store.history
     last = history.compared
-    if last is None or last.champion_id != history.champion:
+    if last is None or last.champion_id != history.champion or history.has_moved:
         return True
     if (last.ending, last.verdict) != ("budget", "inconclusive") or last.schedule is None:
         return False
