@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -76,3 +77,25 @@ def test_an_editor_is_shown_the_function_and_its_module(experiment):
     request = json.dumps(model.requests)
     assert "function `app.main:bot.invoke`" in request
     assert "class Bot" in request
+
+
+@pytest.mark.parametrize(
+    ("module", "is_there"),
+    [
+        ("def answers(task):\n    answer = task", False),
+        ("class Bot:\n    def answer(self, task): ...\n    def __getattr__(self, _): ...", False),
+        ("try:\n    from other import reply as answer\nfinally: ...", True),
+        ("def start():\n    global answer\n    answer = str\nstart()", True),
+        ("from other import *", True),
+        ("def __getattr__(name): ...", True),
+        ("globals().update(answer=str)", True),
+        ("def answer(in a later Python): ...", True),
+    ],
+)
+def test_check_finds_a_misspelt_function_without_running_its_module(experiment, module, is_there):
+    made = project_of(experiment, "app:answer")
+    made.write("agent/src/app/__init__.py", f"raise SystemExit\n{module}")
+
+    refusal = pytest.raises(rsihub.UsageError, match=r'__init__.py has no "answer"\. (Did|Choose)')
+    with nullcontext() if is_there else refusal:
+        rsihub.check(made.recipe)

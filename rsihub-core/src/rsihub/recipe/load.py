@@ -17,6 +17,7 @@ from rsihub.base.settings import Program, TextFile
 from rsihub.base.surface import Surface
 from rsihub.base.text import suggestion
 from rsihub.recipe.document import read_document, ready_recipe
+from rsihub.recipe.entry import require_defined
 from rsihub.recipe.hooks import bind, with_hooks
 from rsihub.recipe.imports import local_modules
 from rsihub.recipe.local import LocalFile
@@ -78,9 +79,12 @@ def load_recipe(
 
     With `document`, that is read in place of the file, and `path` only anchors relative paths.
     """
-    return _Reader(path).recipe(
-        read_document(path) if document is None else document, guard or Guard()
-    )
+    reader = _Reader(path)
+    recipe = reader.recipe(read_document(path) if document is None else document, guard or Guard())
+    # A stored recipe, or one that starts from a champion, runs other files than `target.path` has.
+    if document is None and not recipe.experiment.start_from:
+        reader.require_entry(recipe.target)
+    return recipe
 
 
 def load_scorer(document: Mapping[str, Any]) -> Plugin:
@@ -146,6 +150,12 @@ class _Reader:
             observers=observers,
             plugins=tuple(self._files),
         )
+
+    def require_entry(self, target: Target) -> None:
+        if target.entry:
+            with self._at("target.entry"):
+                roots = target.env.get("PYTHONPATH", "").split(":")
+                require_defined(target.entry, target.path, roots)
 
     def scorer(self, tasks: Mapping[str, Any]) -> Plugin:
         return self._plugin("scorers", tasks.get("scorer", DEFAULT_SCORER), "tasks.scorer")

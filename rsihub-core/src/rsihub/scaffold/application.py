@@ -9,8 +9,10 @@ from pathlib import Path
 import attrs
 
 from rsihub.base.errors import UsageError
+from rsihub.base.strict import problems
 from rsihub.base.surface import Surface
 from rsihub.measure.local import require_script
+from rsihub.recipe.entry import require_defined
 from rsihub.recipe.model import Target
 from rsihub.scaffold.writing import relative, toml
 from rsihub.search.relocation import installed_beside
@@ -39,8 +41,9 @@ def inspect_application(
     """For a recipe in `folder`. Raises UsageError."""
     try:
         target, surface = Target(path=agent, entry=entry), Surface(include=tuple(patterns))
+        require_defined(entry, agent)
     except ValueError as error:
-        raise UsageError(f"--entry or --surface: {error}.") from None
+        raise UsageError(next(problems(error, "--entry or --surface"))) from None
     files = read_seed(agent, (), ()).files
     require_script(target)
     for pattern in patterns:
