@@ -148,6 +148,16 @@ def test_verify_runs_no_file_that_a_stored_recipe_names(experiment):
     assert not (made.folder / "ran").exists()
 
 
+SCORER = "class S:\n    def score(self, task, output): ...\n"
+SOURCE = """
+class Own:
+    def accepts(self, path): return True
+    def read(self, table):
+        rows = zip("abc", rsihub.Split)
+        return [rsihub.Task(id=n, input=n, expected="many", split=s) for n, s in rows]
+"""
+
+
 @pytest.mark.parametrize(
     ("source", "tables", "complaint"),
     [
@@ -161,6 +171,9 @@ def test_verify_runs_no_file_that_a_stored_recipe_names(experiment):
         (wrapper("search"), {}, "never calls"),
         (f"class W:\n{wrapper('gate', '    ')}", {"operators": {"gate": "W"}}, "beside its"),
         ("def one(output): return 1", {"tasks": {"scorer": "one"}}, "a scorer needs"),
+        (f"{SCORER}    def right_answer(self): ...", {"tasks": {"scorer": "S"}}, "right_answer"),
+        (f"{SCORER}    def check(self, task): 1 / 0", {"tasks": {"scorer": "S"}}, "line 1: .*Zero"),
+        (SOURCE, {"tasks": {"scorer": "number"}}, 'task "a": .* is not one number'),
         ("class O: pass", {"observers": ["local.py:O"]}, r"open\(self, run\)"),
         ("class S:\n    def accepts(self, path): pass", {}, r"read\(self, table\)"),
         ("import missing_module", {}, "line 2"),

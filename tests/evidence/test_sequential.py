@@ -207,6 +207,23 @@ def test_a_field_names_its_class_in_any_letter_case_as_it_is_scored(experiment):
     assert (found.sealed.seed, found.sealed.champion) == pytest.approx((1 / 3, 2 / 3))
 
 
+def test_an_empty_object_is_a_class_like_any_other(experiment):
+    answers = {"train": [{"a": 1}], "gate": [{"a": 2}], "sealed": [{"a": 1}, {"a": 2}] * 2 + [{}]}
+    table = [
+        {"input": f"{split}{n}", "expected": answer, "split": split}
+        for split, part in answers.items()
+        for n, answer in enumerate(part)
+    ]
+    made = experiment(
+        rows=table,
+        files={"agent.sh": """echo '{"a": 1}'"""},
+        tasks={"scorer": "json"},
+        operators={"mutate": prompts("x")},
+    )
+
+    assert "{}" in [each.label for each in rsihub.report(made.run(0)).breakdown.classes]
+
+
 @pytest.mark.parametrize(
     ("metric", "before", "after"),
     [("mean", 0.8, 0.9), ("balanced", 1 / 3, 2 / 3), ("macro_f1", 8 / 27, (1 + 2 / 3) / 3)],

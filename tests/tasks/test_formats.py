@@ -11,12 +11,14 @@ import pyarrow
 import pytest
 from pyarrow import parquet
 
+import rsihub
 from rsihub import FatalError, UsageError
 from rsihub.builtin.scorers.number import Number
 from rsihub.builtin.scorers.text import Exact
 from rsihub.builtin.tables import limits
 from rsihub.recipe.model import Plugin, Tasks
 from rsihub.tasks import Grader, question, read_tasks
+from rsihub.testing import prompts
 
 HEADER = ["input", "expected"]
 
@@ -246,6 +248,30 @@ def test_each_expected_field_is_scored(lines, scorer, output, scores):
     score = asyncio.run(Grader(scorer).score(task, output, None))
 
     assert (score.value, score.metrics) == (sum(scores) / 2, dict(zip("ab", scores, strict=True)))
+
+
+def test_a_field_that_is_a_list_may_hold_any_letters(lines):
+    (task,) = read(lines({"input": "q", "a": ["é", "東"], "b": 2}), expected=("a", "b"))
+
+    assert asyncio.run(Grader(Exact()).score(task, '{"a": ["é", "東"], "b": 2}', None)).value == 1
+
+
+def test_a_field_with_no_valid_score_is_not_averaged_into_one(experiment):
+    rows = [{"input": each, "a": "2", "b": "0", "split": each} for each in rsihub.Split]
+    made = experiment(
+        rows=rows,
+        files={"agent.sh": """echo '{"a": 1, "b": 1}'"""},
+        tasks={"expected": ["a", "b"], "scorer": "s.py:Points"},
+        evaluator={"retries": 0},
+        operators={"mutate": prompts("x")},
+    )
+    made.write(
+        "s.py", "class Points:\n by_field = True\n def score(_, t, o): return int(t.expected)"
+    )
+
+    with pytest.raises(rsihub.RSIHubError) as error:
+        made.run(0)
+    assert "value=2.0" in error.value.in_full()
 
 
 def test_an_empty_field_is_named(lines):

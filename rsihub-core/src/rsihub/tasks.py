@@ -8,7 +8,15 @@ from rsihub.recipe.model import Tasks
 from rsihub.recipe.problems import refuse
 from rsihub.recipe.scoring import Grader, ScorerTraits
 from rsihub.recipe.splits import question
-from rsihub.recipe.tasks import Placing, TaskSource, divide, load_tasks, read_sealed, read_tasks
+from rsihub.recipe.tasks import (
+    Placing,
+    TaskSource,
+    divide,
+    load_tasks,
+    read_sealed,
+    read_tasks,
+    source_of,
+)
 
 __all__ = [
     "EXPECTED_FIELDS",
@@ -25,5 +33,6 @@ __all__ = [
     "read_tasks",
     "read_text",
     "refuse",
+    "source_of",
     "suggestion",
 ]

@@ -38,7 +38,9 @@ def answered_fields(output: str, names: Mapping[str, object]) -> dict[str, str]:
             members, end = _DECODER.raw_decode(answer, opening.start())
             for key, value in members.pairs:
                 if (name := spelt.get(key.strip().casefold())) and value is not None:
-                    text = value if isinstance(value, str) else json.dumps(value)
+                    text = (
+                        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                    )
                     said.setdefault(name, set()).add(getattr(value, "text", text))
     return {name: texts.pop() for name, texts in said.items() if len(texts) == 1}
 

@@ -23,7 +23,8 @@ _TASKS_A_CLASS = 2
 def labels_of(text: str) -> Labels:
     if text.lstrip().startswith("{"):
         with suppress(ValueError, RecursionError):
-            return tuple(sorted((name, _folded(value)) for name, value in json.loads(text).items()))
+            if fields := json.loads(text).items():
+                return tuple(sorted((name, _folded(value)) for name, value in fields))
     return (("", _folded(text)),)
 
 

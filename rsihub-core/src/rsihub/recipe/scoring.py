@@ -88,14 +88,19 @@ class Grader:
         self._takes_ctx = takes(self._score, 3)
         if not (self._takes_ctx or takes(self._score, 2)):
             raise ValueError("a scorer needs `score(self, task, output)`, with or without `ctx`")
-        if not takes(self._check, 1):
-            raise ValueError("a scorer's `check` must take one task")
+        if not (takes(self._check, 1) and takes(self._right_answer, 1) and takes(self.describe, 0)):
+            raise ValueError(
+                "a scorer's `check` and `right_answer` take a task, `describe` nothing"
+            )
 
     def check(self, task: Task) -> str | None:
-        if not (fields := self._fields(task)):
-            return self._check(task)
-        problems = ((name, self._check(each)) for name, each in fields.items())
-        return next((f'in "{name}", {problem}' for name, problem in problems if problem), None)
+        try:
+            if not (fields := self._fields(task)):
+                return self._check(task)
+            problems = ((name, self._check(each)) for name, each in fields.items())
+            return next((f'in "{name}", {problem}' for name, problem in problems if problem), None)
+        except Exception as error:
+            return f"the scorer's check failed with {error!r}. Mend it, or the task."
 
     def right_answer(self, task: Task) -> str | None:
         if not (fields := self._fields(task)):
@@ -113,6 +118,9 @@ class Grader:
             name: await self._score_whole(each, said[name], ctx) if name in said else missing
             for name, each in fields.items()
         }
+        for each in scores.values():
+            if not (isinstance(each, Score) and 0 <= each.value <= 1):
+                return each  # The scorer has failed, which a mean would hide.
         return combined(scores)
 
     def _fields(self, task: Task) -> dict[str, Task]:

@@ -11,6 +11,7 @@ from rsihub.base.errors import RSIHubError, UsageError
 from rsihub.base.records import Split, Task
 from rsihub.recipe.model import Tasks
 from rsihub.recipe.problems import refuse
+from rsihub.recipe.scoring import Grader
 from rsihub.recipe.splits import declared_splits, question, seeded_splits
 
 
@@ -102,13 +103,16 @@ def read_sealed(table: Tasks, own: Sequence[tuple[str, Task]]) -> list[tuple[str
 
 def read_tasks(table: Tasks) -> list[tuple[str, Task]]:
     """Every task, after its place in the file. Raises UsageError."""
-    source = _source(table)
+    source = source_of(table)
     if isinstance(source, Placing):
         placed = source.read_with_places(table)
     else:
         placed = [(str(task.folder or f'task "{task.id}"'), task) for task in _read(source, table)]
     if not placed:
         raise UsageError(f"{table.path} has no tasks. Add at least one for each split.")
+    scorer = Grader(table.scorer.instance)
+    checked = ((place, scorer.check(task)) for place, task in placed if not task.folder)
+    refuse(table.path, [(place, problem) for place, problem in checked if problem])
     _check_ids(table.path, placed)
     return placed
 
@@ -139,7 +143,8 @@ def _sources(table: Tasks) -> Iterator[TaskSource]:
         yield plugins.load(entry)()
 
 
-def _source(table: Tasks) -> TaskSource:
+def source_of(table: Tasks) -> TaskSource:
+    """The one that reads `table.path`. Raises UsageError."""
     path, suffixes = table.path, list[str]()
     if not path.exists():
         raise UsageError(f"{path} does not exist. Correct `path` in [tasks].")

@@ -26,35 +26,34 @@ class TableSource:
 
     def read_with_places(self, table: Tasks) -> list[tuple[str, Task]]:
         """Each task after its place in the file, such as `line 7`."""
-        scorer, sheet = Grader(table.scorer.instance), sheet_of(table)
+        sheet = sheet_of(table)
         if not sheet.rows:
             return []
-        rows = _Rows(table, sheet, scorer.traits.needs_expected)
+        rows = _Rows(table, sheet)
         placed, problems = [], []
         for number, (place, row) in enumerate(zip(sheet.places, sheet.rows, strict=True), start=1):
             try:
-                task = rows.task(number, row)
+                placed.append((place, rows.task(number, row)))
             except ValueError as error:
                 problems.append((place, str(error)))
-                continue
-            placed.append((place, task))
-            if problem := scorer.check(task):
-                problems.append((place, problem))
         refuse(table.path, problems)
         return placed
 
 
 def sheet_of(table: Tasks) -> Table:
-    has_answers = Grader(table.scorer.instance).traits.needs_expected
     inputs = () if table.files and table.input == "input" else table.columns("input")
-    header = [*inputs, *table.columns("files"), *table.columns("expected") * has_answers]
+    header = [*inputs, *table.columns("files"), *table.columns("expected") * _needs_expected(table)]
     return read_table(table.path, header=header, sheet=table.sheet)
+
+
+def _needs_expected(table: Tasks) -> bool:
+    return Grader(table.scorer.instance).traits.needs_expected
 
 
 class _Rows:
     """Which columns make a task. One that the recipe names must be there."""
 
-    def __init__(self, table: Tasks, sheet: Table, needs_expected: bool) -> None:
+    def __init__(self, table: Tasks, sheet: Table) -> None:
         self._table, self._sheet = table, sheet
         self._attachments = Attachments(table.path)
         self._files = self._required("files")
@@ -64,16 +63,14 @@ class _Rows:
             self._inputs = {"messages": chat}
         else:
             self._inputs = {} if self._files else self._required("input")
-        is_optional = not needs_expected or any(map(holds_chats, self._first_cells()))
+        first = (sheet.rows[0].get(column, "") for column in self._inputs.values())
+        is_optional = not _needs_expected(table) or any(map(holds_chats, first))
         if table.expected == "expected" and is_optional and not sheet.column("expected"):
             self._expected = {}
         else:
             self._expected = self._required("expected")
         self._id = sheet.column("id") or ""
         self._split = (sheet.column("split") or "") if table.split is None else ""
-
-    def _first_cells(self) -> list[str]:
-        return [self._sheet.rows[0].get(column, "") for column in self._inputs.values()]
 
     def _required(self, setting: Any) -> dict[str, str]:
         """The file's spelling of each column, by the recipe's."""
