@@ -204,6 +204,42 @@ def test_a_row_that_the_scorer_cannot_use_is_a_fault_and_a_pattern_is_no_answer(
     assert found(result) == {("b", "broken")}
 
 
+def test_a_scorer_is_tried_on_the_right_answer_that_it_gives(experiment):
+    made = experiment(sizes=(1, 1, 1), tasks={"scorer": "s.py:Final"})
+    made.write(
+        "s.py",
+        """
+        class Final:
+            def right_answer(self, task):
+                return f"Final: {task.expected}"
+
+            def score(self, task, output):
+                return output == "Final: yes"
+        """,
+    )
+
+    assert rsihub.check_tasks(made.recipe, repeats=1).kept == ("t1", "g1", "s1")
+
+
+@pytest.mark.parametrize("path", ["tasks.jsonl", "agent"])
+def test_a_set_that_cannot_be_written_again_is_refused_before_it_is_checked(experiment, path):
+    made = experiment(tasks={"path": path, "source": "s.py:Own"})
+    made.write(
+        "s.py",
+        """
+        import rsihub
+
+        class Own:
+            def accepts(self, path): ...
+            def read(self, table):
+                return [rsihub.Task(id="a", input="a", expected="yes")]
+        """,
+    )
+
+    with pytest.raises(rsihub.UsageError, match="Leave out --write"):
+        rsihub.check_tasks(made.recipe, repeats=0, write=made.folder / "clean.jsonl")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -48,7 +48,7 @@ class Scorer(Protocol):
     It may have two more methods. `describe(self) -> str` gives its rule, with its settings, in a
     sentence or two for the models that edit the agent: without it they are told only its name.
     `right_answer(self, task) -> str | None` gives an output that would score 1, to use as a worked
-    example: without it that is `task.expected`.
+    example and in `rsihub tasks check`: without it that is `task.expected`.
     """
 
     def check(self, task: Task) -> str | None:

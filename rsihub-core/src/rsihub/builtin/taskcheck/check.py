@@ -13,7 +13,7 @@ import attrs
 from rsihub import RSIHubError, Task, UsageError
 from rsihub.bench import load_recipe
 from rsihub.builtin.taskcheck import meaning as embeddings
-from rsihub.builtin.taskcheck.cleaned import require_free, write_cleaned
+from rsihub.builtin.taskcheck.cleaned import require_writable, write_cleaned
 from rsihub.builtin.taskcheck.repeats import Kind, Screen, find_repeats, similar_texts
 from rsihub.builtin.taskcheck.report import INTERRUPTED, TaskCheck
 from rsihub.builtin.taskcheck.running import Checks
@@ -49,9 +49,9 @@ def check_tasks(
     loaded = load_recipe(Path(recipe))
     if review and not loaded.operator_model:
         raise UsageError(f"{recipe}: --review calls a model. Add a [models.mutator] table.")
-    if write:
-        require_free(Path(write), loaded.tasks)
     own, sealed = _read(loaded)
+    if write:
+        require_writable(Path(write), loaded.tasks, own)
     benchmark = [task for path in against for task in _read_benchmark(loaded.tasks, Path(path))]
     screens: dict[Kind, Screen] = {"near_duplicate": partial(similar_texts, threshold=similarity)}
     if meaning:
@@ -68,16 +68,17 @@ def check_tasks(
         if not found.results:
             raise
         stopped = str(error) or INTERRUPTED
-    else:
-        shutil.rmtree(folder, ignore_errors=True)
-        with suppress(OSError):
-            folder.parent.rmdir()
     low, high = keep or (0, 1)
     dropped = {fault.task for fault in found.faults}
     dropped |= {task for task, rate in found.rates.items() if not low <= rate <= high}
     kept = () if stopped else tuple(task.id for task in own if task.id not in dropped)
-    if write and not stopped:
-        write_cleaned(Path(write), loaded.tasks, own, set(kept))
+    if not stopped:
+        if write:
+            write_cleaned(Path(write), loaded.tasks, own, set(kept))
+        # Only now, so that a write that fails loses nothing that was paid for.
+        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            folder.parent.rmdir()
     order = {task.id: index for index, task in enumerate(found.tasks)}
     return TaskCheck(
         tasks=len(found.tasks),

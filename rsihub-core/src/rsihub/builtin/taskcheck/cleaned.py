@@ -7,11 +7,16 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from rsihub import Task, UsageError
-from rsihub.builtin.tables.source import sheet_of
-from rsihub.tasks import Tasks
+from rsihub.builtin.tables.source import TableSource, sheet_of
+from rsihub.tasks import Tasks, source_of
 
 
-def require_free(place: Path, table: Tasks) -> None:
+def require_writable(place: Path, table: Tasks, tasks: Sequence[Task]) -> None:
+    if not (tasks[0].folder or isinstance(source_of(table), TableSource)):
+        raise UsageError(
+            f"{table.path} is read by a task source of its own, so it cannot be written again. "
+            "Leave out --write: --json lists the tasks to keep."
+        )
     if os.path.lexists(place):
         raise UsageError(f"{place} exists, and --write never overwrites. Name another.")
     if place.resolve().is_relative_to(table.path.resolve()):

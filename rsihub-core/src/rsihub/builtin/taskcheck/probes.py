@@ -60,8 +60,8 @@ class Prober:
         def answering(output: str) -> Attempt:
             return lambda _: self._bench.score(task, output)
 
-        is_answer = self._grader.traits.expected_is_answer
-        return answering(""), answering(task.expected) if task.expected and is_answer else None
+        right = self._grader.traits.expected_is_answer and self._grader.right_answer(task)
+        return answering(""), answering(right) if right else None
 
     def _in_container(self, task: Task) -> tuple[Attempt, Attempt | None]:
         async def run(files: Mapping[str, Content], env: Mapping[str, str], number: int) -> Score:
