@@ -101,6 +101,15 @@ def test_bad_input_is_explained_and_nothing_is_written(options, message):
     assert os.listdir() == ["t.csv"]
 
 
+def test_a_slip_in_the_split_column_does_not_put_sealed_rows_into_the_draw():
+    splits = ["train", "gate", "sealed", "seald", "sealed"]
+    write("t.csv", "input,expected,split\n" + "".join(f"{n},a,{s}\n" for n, s in enumerate(splits)))
+    run_init("--tasks", "t.csv")
+
+    with pytest.raises(UsageError, match='line 5: "seald" is not a split'):
+        load_tasks(load_recipe(Path("recipe.toml")).tasks, seed=0)
+
+
 def test_the_cap_is_in_force_is_said_and_leaves_room_for_the_run():
     said = run_init("priced")
     usd = load_recipe(Path("priced/recipe.toml")).budget.usd

@@ -78,7 +78,8 @@ def inspect_tasks(path: Path, folder: Path, asked: Asked, scorer: str, prompt: s
     """Choose the columns and the split. Raises UsageError where that would be a guess."""
     traits = declared(find("scorers", scorer, "--scorer"), ScorerTraits)
     table, columns = choose(path, asked, prompt, traits.needs_expected)
-    if {cell.strip().lower() for cell in table.cells("split")} == {"train", "gate", "sealed"}:
+    # Even with a slip in it, which `check` will name: a draw would train on the rows held out.
+    if "sealed" in (cell.strip().lower() for cell in table.cells("split")):
         return TaskTable(relative(path, folder), columns, "# The table's own split column decides.")
     return TaskTable(relative(path, folder), columns, FRACTIONS, len(table.rows))
 
