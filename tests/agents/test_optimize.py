@@ -3,6 +3,7 @@ import functools
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -89,9 +90,11 @@ def test_a_frame_fills_placeholders_and_the_defaults_are_inits(optimize, router)
     result = optimize("{{subject}} on {{plan}}", frame, method=None, budget={"trials": 77})
 
     assert router.requests[0]["messages"][-1]["content"] in ("a on 1", "b on 2", "c on 3", "d on 4")
-    assert rsihub.open(result.workspace).snapshot().document["budget"] == {"trials": 77}
-    written = (result.workspace / "project/recipe.toml").read_text(encoding="utf-8")
-    assert f'extends = "{rsihub.default_method()}"' in written
+    written = tomllib.loads((result.workspace / "project/recipe.toml").read_text(encoding="utf-8"))
+    assert written["extends"] == rsihub.default_method()
+    # A cap must not make the search longer than it is without one.
+    budget = {"trials": 77, "search_trials": written["budget"]["search_trials"]}
+    assert rsihub.open(result.workspace).snapshot().document["budget"] == budget
 
 
 @pytest.mark.parametrize(

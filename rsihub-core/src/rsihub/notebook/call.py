@@ -62,12 +62,15 @@ def optimize(
 
     `metric` is a scorer's name, or a function of an example and the model's output that returns a
     number from 0 to 1, or that and feedback. It runs in this process, several calls at once.
-    `budget` stands in place of the recipe's `[budget]`, and `recipe` holds other tables to lay over
-    the recipe. The other arguments are the options of `rsihub init`.
+    `budget` stands in place of the recipe's cap, and keeps its `search_trials` unless it names
+    them. `recipe` holds other tables to lay over the recipe. The other arguments are the options
+    of `rsihub init`.
 
     The same call resumes. With another prompt, examples, metric, model or method it starts a new
     workspace under `runs/`, or refuses the one that is named. Raises RSIHubError.
     """
+    if not isinstance(budget, Mapping | None):
+        raise UsageError('`budget` must be a dict, such as {"usd": 5}.')
     if not isinstance(prompt, str):
         raise UsageError(f"`prompt` must be the prompt's text, not a {type(prompt).__name__}.")
     if not (isinstance(metric, str) or takes(metric, 2)):
@@ -217,7 +220,9 @@ def _write_recipe(
     """The recipe that is run: `init`'s, with what this call adds."""
     document = read_document(project / "recipe.toml")
     if budget is not None:
-        document["budget"] = budget
+        # Without `search_trials`, a search would take the cap for a sum to spend.
+        length = {k: v for k, v in document["budget"].items() if k == "search_trials"}
+        document["budget"] = {**length, **budget}
     if not isinstance(metric, str):
         document["tasks"]["scorer"] = "metric.py:Metric"
     document["models"]["solver"] |= {"api_key_env": key} if (key := endpoint.api_key_env) else {}
