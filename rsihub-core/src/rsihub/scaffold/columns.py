@@ -12,7 +12,8 @@ from rsihub.base.errors import UsageError
 from rsihub.base.text import suggestion
 from rsihub.builtin.tables.attachments import Attachments
 from rsihub.builtin.tables.chats import read_chat
-from rsihub.builtin.tables.files import Table, read_table
+from rsihub.builtin.tables.files import read_table
+from rsihub.builtin.tables.rows import Table
 from rsihub.builtin.tables.source import holds_chats
 from rsihub.recipe.model import Columns
 

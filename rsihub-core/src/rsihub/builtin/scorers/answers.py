@@ -1,9 +1,10 @@
-"""What the scorers compare: the answer in an output, and the answers that a task accepts."""
+"""What the scorers share: the answer in an output, and the answers that a task accepts."""
 
 import ast
 import json
 import re
 import warnings
+from typing import ClassVar
 
 from rsihub import Task, split_reasoning
 
@@ -11,6 +12,27 @@ _WRAPPED = re.compile(r"<(answer|response)>(.*)</\1>", re.S)
 _STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 ANY_OF = "If a list is expected, any one of its items is right."
 _MAX_LIST = 100_000
+
+
+class Comparing:
+    """A scorer that holds the answer, or each field of it, against the expected one."""
+
+    by_field: ClassVar[bool] = True
+
+    def check(self, task: Task) -> str | None:
+        if (task.expected or "").strip():
+            return None
+        return "the expected answer is empty. Fill it, or remove the row."
+
+    def right_answer(self, task: Task) -> str | None:
+        return accepted(task)[0]
+
+
+def quote(text: str, limit: int = 300) -> str:
+    """On one line and in quotes, with the middle cut out of a long text."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]} [{len(text) - limit:,} characters cut] {text[-limit // 2 :]}"
+    return json.dumps(text, ensure_ascii=False).encode(errors="replace").decode()
 
 
 def answer_in(output: str, task: Task, *, unwrap: bool = False) -> str:

@@ -29,15 +29,11 @@ class Command(Access):
         """The program stays hidden, as it may hold the answers."""
         return "A hidden program scores the output. Its feedback on the trials shows what it wants."
 
-    def check(self, task: Task) -> str | None:
-        return None
-
     async def score(self, task: Task, output: str, ctx: ScoringContext) -> Score:
         given = {"input": task.input, "expected": task.expected, "output": answer_in(output, task)}
         stdin = json.dumps(given | {"raw_output": output})
-        access = Access(env=self.env, read=self.read, network=self.network)
         done = await ctx.run(
-            self.command, stdin=stdin + "\n", timeout_s=self.timeout_s, access=access
+            self.command, stdin=stdin + "\n", timeout_s=self.timeout_s, access=self
         )
         if done.timed_out:
             raise _failure(f"ran past its `timeout_s` of {self.timeout_s:g}.", done)

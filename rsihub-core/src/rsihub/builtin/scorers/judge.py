@@ -7,8 +7,7 @@ from typing import ClassVar
 import attrs
 
 from rsihub import Data, InfrastructureError, Score, ScoringContext, Task, digest
-from rsihub.builtin.scorers.answers import answer_in
-from rsihub.builtin.scorers.feedback import quote
+from rsihub.builtin.scorers.answers import answer_in, quote
 
 _DEFAULT_RUBRIC = (
     "The answer must agree in substance with the reference. Wording does not matter. "

@@ -8,8 +8,7 @@ import attrs
 from attrs.validators import ge, lt
 
 from rsihub import Score, ScoringContext, Task
-from rsihub.builtin.scorers.answers import ANY_OF, accepted, answer_in
-from rsihub.builtin.scorers.feedback import NO_EXPECTED, quote
+from rsihub.builtin.scorers.answers import ANY_OF, Comparing, accepted, answer_in, quote
 from rsihub.builtin.scorers.numerals import Numeral, numerals
 
 
@@ -21,11 +20,10 @@ def _expected(task: Task) -> list[Numeral]:
 
 
 @attrs.frozen(kw_only=True)
-class Number:
+class Number(Comparing):
     """The last number in the answer equals the expected number."""
 
     revision: ClassVar[int] = 2
-    by_field: ClassVar[bool] = True
 
     tolerance: float = attrs.field(default=0.0, validator=[ge(0.0), lt(math.inf)])
     """The largest difference that still counts as equal."""
@@ -41,18 +39,13 @@ class Number:
             f"expected number{within}. {ANY_OF}"
         )
 
-    def right_answer(self, task: Task) -> str:
-        return accepted(task)[0]
-
     def check(self, task: Task) -> str | None:
-        if not (task.expected or "").strip():
-            return NO_EXPECTED
-        if not _expected(task):
-            return (
-                f"the expected answer {quote(task.expected or '', 80)} is not one number. "
-                "Write it like 1234.5, with a point for decimals, or choose another scorer."
-            )
-        return None
+        if _expected(task):
+            return None
+        return super().check(task) or (
+            f"the expected answer {quote(task.expected or '', 80)} is not one number. "
+            "Write it like 1234.5, with a point for decimals, or choose another scorer."
+        )
 
     async def score(self, task: Task, output: str, ctx: ScoringContext) -> Score:
         answer = answer_in(output, task)

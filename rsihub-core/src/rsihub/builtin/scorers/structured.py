@@ -7,13 +7,12 @@ from typing import Any, ClassVar, NoReturn
 import attrs
 
 from rsihub import Score, ScoringContext, Task
-from rsihub.builtin.scorers.answers import answer_in
-from rsihub.builtin.scorers.feedback import NO_EXPECTED, quote
+from rsihub.builtin.scorers.answers import Comparing, answer_in, quote
 
 _MAX_DEPTH = 100
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         raise ValueError("an object has the same key twice")
@@ -33,7 +32,7 @@ def parse(text: str) -> object:
             parse_int=Decimal,
             parse_float=Decimal,
             parse_constant=_not_json,
-            object_pairs_hook=_unique,
+            object_pairs_hook=unique,
         )
     except RecursionError:
         raise too_deep from None
@@ -73,11 +72,10 @@ def _describe(value: object) -> str:
 
 
 @attrs.frozen(kw_only=True)
-class Json:
+class Json(Comparing):
     """The answer, or its one fenced block, is the expected JSON value, in any order of keys."""
 
     revision: ClassVar[int] = 2
-    by_field: ClassVar[bool] = True
 
     extra_keys: bool = False
     """Allow keys that the expected objects do not have."""
@@ -90,13 +88,17 @@ class Json:
         )
 
     def check(self, task: Task) -> str | None:
-        if not (expected := (task.expected or "").strip()):
-            return NO_EXPECTED
         try:
-            parse(expected)
+            parse((task.expected or "").strip())
         except ValueError as error:
-            return f"the expected answer is not JSON ({error}). Correct it, or use another scorer."
+            return super().check(task) or (
+                f"the expected answer is not JSON ({error}). Correct it, or use another scorer."
+            )
         return None
+
+    def right_answer(self, task: Task) -> str | None:
+        """Here a list is one answer."""
+        return task.expected
 
     async def score(self, task: Task, output: str, ctx: ScoringContext) -> Score:
         output = answer_in(output, task, unwrap=True)

@@ -11,8 +11,7 @@ import attrs
 import regex
 
 from rsihub import InfrastructureError, Score, ScoringContext, Task, split_reasoning
-from rsihub.builtin.scorers.answers import ANY_OF, accepted, answer_in
-from rsihub.builtin.scorers.feedback import NO_EXPECTED, quote
+from rsihub.builtin.scorers.answers import ANY_OF, Comparing, accepted, answer_in, quote
 from rsihub.builtin.scorers.phrases import has_phrase
 
 # Signs, "%", "#" and brackets are left out: they change an answer's meaning.
@@ -39,11 +38,10 @@ def _one_of(task: Task) -> str:
 
 
 @attrs.frozen(kw_only=True)
-class Exact:
+class Exact(Comparing):
     """The answer is the expected text, apart from white space around it."""
 
     revision: ClassVar[int] = 2
-    by_field: ClassVar[bool] = True
 
     ignore_case: bool = False
     """Take "Paris" for "paris"."""
@@ -56,12 +54,6 @@ class Exact:
             "It gets 1 only if the whole output is the expected text, with nothing before or after "
             f"it. {_case(self.ignore_case)} Quotes and punctuation at its ends {marks}. {ANY_OF}"
         )
-
-    def right_answer(self, task: Task) -> str:
-        return accepted(task)[0]
-
-    def check(self, task: Task) -> str | None:
-        return None if (task.expected or "").strip() else NO_EXPECTED
 
     async def score(self, task: Task, output: str, ctx: ScoringContext) -> Score:
         expected, answer = task.expected or "", answer_in(output, task, unwrap=True)
@@ -81,11 +73,10 @@ class Exact:
 
 
 @attrs.frozen(kw_only=True)
-class Contains:
+class Contains(Comparing):
     """The expected text is in the answer, and not as part of a longer word or number."""
 
     revision: ClassVar[int] = 2
-    by_field: ClassVar[bool] = True
 
     ignore_case: bool = False
     """Take "Paris" for "paris"."""
@@ -96,12 +87,6 @@ class Contains:
             f"longer word or number. {_case(self.ignore_case)} {ANY_OF}"
         )
 
-    def right_answer(self, task: Task) -> str:
-        return accepted(task)[0]
-
-    def check(self, task: Task) -> str | None:
-        return None if (task.expected or "").strip() else NO_EXPECTED
-
     async def score(self, task: Task, output: str, ctx: ScoringContext) -> Score:
         answer = answer_in(output, task)
         given = _normal(answer, self.ignore_case)
@@ -111,11 +96,10 @@ class Contains:
 
 
 @attrs.frozen(kw_only=True)
-class Regex:
+class Regex(Comparing):
     """The expected text is a regular expression, to be found in the answer."""
 
     revision: ClassVar[int] = 2
-    by_field: ClassVar[bool] = True
     expected_is_answer: ClassVar[bool] = False
 
     pattern: str | None = attrs.field(default=None)
@@ -131,9 +115,8 @@ class Regex:
             raise ValueError(problem)
 
     def check(self, task: Task) -> str | None:
-        if not (task.expected or "").strip():
-            return NO_EXPECTED
-        return next(filter(None, map(self._problem, self._patterns(task))), None)
+        problems = filter(None, map(self._problem, self._patterns(task)))
+        return super().check(task) or next(problems, None)
 
     def describe(self) -> str:
         rule = "the output has a match for the expected regular expression"

@@ -11,8 +11,6 @@ from rsihub.builtin.tables.objects import read_objects
 from rsihub.builtin.tables.rows import Table, Unreadable
 from rsihub.tasks import read_text
 
-__all__ = ["SUFFIXES", "Table", "read_table"]
-
 _JSON = (".jsonl", ".ndjson", ".json")
 _EXCEL = (".xlsx", ".xlsm")
 SUFFIXES: tuple[str, ...] = (*_JSON, ".csv", ".tsv", *_EXCEL, ".parquet")

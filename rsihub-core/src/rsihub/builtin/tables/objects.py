@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
+from rsihub.builtin.scorers.structured import unique
 from rsihub.builtin.tables.rows import Unreadable, fold
 
 _VALUE = re.compile(r"[^\s\ufeff]")
@@ -15,25 +15,13 @@ _SHAPE = 'a task must be an object, such as {"input": "...", "expected": "..."}.
 class _Decimal(float):
     """Remembers its spelling, so that an answer of 1.50 does not become 1.5."""
 
-    text: str
-
-
-def _decimal(text: str) -> _Decimal:
-    number = _Decimal(text)
-    number.text = text
-    return number
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        raise ValueError("an object has the same key twice")
-    return members
+    def __init__(self, text: str) -> None:
+        self.text = text
 
 
 # NaN is how data frames write an empty cell.
 _DECODER = json.JSONDecoder(
-    parse_float=_decimal, parse_constant=lambda _: None, object_pairs_hook=_unique, strict=False
+    parse_float=_Decimal, parse_constant=lambda _: None, object_pairs_hook=unique, strict=False
 )
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from rsihub import Split, Task, UsageError
 from rsihub.builtin.tables.attachments import Attachments
 from rsihub.builtin.tables.chats import read_chat
-from rsihub.builtin.tables.files import SUFFIXES, Table, read_table
-from rsihub.builtin.tables.rows import Unusable
+from rsihub.builtin.tables.files import SUFFIXES, read_table
+from rsihub.builtin.tables.rows import Table, Unusable
 from rsihub.tasks import EXPECTED_FIELDS, Grader, Tasks, refuse, suggestion
 
 _SPLITS = {split.value: split for split in Split}
