@@ -1,6 +1,6 @@
 """Which plugins take part in the call of each operator."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -41,17 +41,13 @@ def with_hooks(
             if wraps or plain - {"check"}:
                 around.append(Around(plugin, place, tuple(sorted(plain - {"check"}))))
         operators[slot] = tuple(_surrounded(each, around) for each in bindings)
-        for name in () if bindings else _callers(slot, around):
-            raise ValueError(
-                f"{name} has rsihub_{slot}, and this recipe never calls that. Remove it"
-            )
+        for each in around:
+            if not bindings and slot in hooks_of(object_of(each.plugin), wrappers=True):
+                raise ValueError(
+                    f"{each.plugin.name} has rsihub_{slot}, and this recipe never calls that. "
+                    "Remove it"
+                )
     return operators
-
-
-def _callers(slot: str, around: Sequence[Around]) -> Iterator[str]:
-    for each in around:
-        if slot in hooks_of(object_of(each.plugin), wrappers=True):
-            yield each.plugin.name
 
 
 def _surrounded(binding: Binding, around: Sequence[Around]) -> Binding:

@@ -100,7 +100,7 @@ class _NoSource(Guard):
 class _Reader:
     def __init__(self, path: Path, guard: Guard | None = None) -> None:
         self._path = path
-        self._files: list[Plugin] = []
+        self._files: list[LocalFile] = []
         self._wrapping: list[Plugin] = []
         self._folder = Path(os.path.abspath(path)).parent
         self._models: Mapping[str, Model] = {}
@@ -148,7 +148,7 @@ class _Reader:
             models=self._models,
             operators=self._operators(tables["operators"], guard),
             observers=observers,
-            plugins=tuple(self._files),
+            plugins=tuple(map(_as_plugin, self._files)),
         )
 
     def require_entry(self, target: Target) -> None:
@@ -160,7 +160,7 @@ class _Reader:
     def scorer(self, tasks: Mapping[str, Any]) -> Plugin:
         return self._plugin("scorers", tasks.get("scorer", DEFAULT_SCORER), "tasks.scorer")
 
-    def _plugin_files(self, written: object, guard: Guard) -> list[Plugin]:
+    def _plugin_files(self, written: object, guard: Guard) -> list[LocalFile]:
         files = []
         for name in self._read(
             [written] if isinstance(written, str) else written, list[str], "plugins"
@@ -171,26 +171,14 @@ class _Reader:
                 file = self._local_file(name, guard)
             with self._at(f'plugins: "{name}"'):
                 require_shape("operators", file.load())
-            version = digest(file.texts)
-            files.append(
-                Plugin(
-                    name=name,
-                    settings={},
-                    instance=None,
-                    distribution=name,
-                    version=version[:16],
-                    fingerprint=version,
-                    file=file,
-                )
-            )
+            files.append(file)
         return files
 
     def _classes(self, fits: Callable[[type], object]) -> Iterator[str]:
         """The names of those that the files of `plugins` define."""
-        for file in (each.file for each in self._files if each.file):
-            module = file.load()
-            for name, kind in vars(module).items():
-                if isinstance(kind, type) and kind.__module__ == module.__name__ and fits(kind):
+        for file in self._files:
+            for name, kind in file.defined().items():
+                if isinstance(kind, type) and fits(kind):
                     yield f"{file.name}:{name}"
 
     def _tasks(self, table: Mapping[str, Any]) -> Tasks:
@@ -221,8 +209,7 @@ class _Reader:
                 for earlier in observers
             ):
                 raise self._error(f"{place} repeats an earlier observer. Remove it.")
-            common = {k: v for k, v in plugin.settings.items() if k in _keys(ObserverLimits)}
-            limits = self._read(common, ObserverLimits, place)
+            limits = self._part(plugin.settings, ObserverLimits, place)
             observers.append(Observation(**attrs.asdict(plugin, recurse=False), limits=limits))
         return tuple(observers)
 
@@ -232,9 +219,7 @@ class _Reader:
         if missing := [slot for slot in REQUIRED if slot not in table]:
             baseline = ready_recipe("hill_climb", self._path)["operators"]
             table = {**table, **{slot: baseline[slot] for slot in missing}}
-        is_driven = table.get("search") or any(
-            "search" in hooks_of(each.file.load()) for each in self._files if each.file
-        )
+        is_driven = table.get("search") or any("search" in hooks_of(f.load()) for f in self._files)
         unused = REPLACED_BY_SEARCH if is_driven else ()
         bound = {
             slot: self._slot(slot, [] if slot in unused else table.get(slot, []), slot in unused)
@@ -246,7 +231,7 @@ class _Reader:
         )
         self._wrapping += [self._plugin("operators", name, "plugins") for name in loose]
         with self._at("operators"):
-            operators = with_hooks(bound, self._wrapping, self._files)
+            operators = with_hooks(bound, self._wrapping, list(map(_as_plugin, self._files)))
             if idle := next((each for slot in unused for each in operators[slot]), None):
                 raise ValueError(
                     f"{idle.name} has rsihub_{idle.slot}, which a search replaces. Remove it"
@@ -261,8 +246,8 @@ class _Reader:
             plugin = self._plugin("operators", entry, place, Limits)
             self._wrapping.append(plugin)
             if slot in (fits := slots_of(plugin.instance)):
-                common = {k: v for k, v in plugin.settings.items() if k in _keys(Limits)}
-                bindings.append(bind(plugin, slot, bindings, self._read(common, Limits, place)))
+                limits = self._part(plugin.settings, Limits, place)
+                bindings.append(bind(plugin, slot, bindings, limits))
             elif slot not in hooks_of(plugin.instance, wrappers=True):
                 serves = " or ".join(fits or hooks_of(plugin.instance, wrappers=True)) or "no slot"
                 raise self._error(f'{place}: "{plugin.name}" is for {serves}. Bind it there.')
@@ -287,15 +272,10 @@ class _Reader:
                 group == "runtimes" or (group == "operators" and slots_of(kind))
             ):
                 raise ValueError(f'"{name}" is not an attrs class, as a plugin must be')
-        own = _keys(kind)
-        self._require_known(
-            settings, own + (_keys(common) if common else []), f"{place} has no option"
-        )
+        self._require_known(settings, _keys(kind) + _keys(common), f"{place} has no option")
         self._named = []
         if has_settings:
-            instance = self._read(
-                {key: settings[key] for key in settings if key in own}, kind, place
-            )
+            instance = self._part(settings, kind, place)
         with self._at(f'{place}: "{name}"'):
             if not has_settings:
                 instance = _plain(kind, group)
@@ -323,25 +303,17 @@ class _Reader:
         written, _, attribute = name.rpartition(":")
         if written.endswith(".py"):
             file = self._local_file(written, self._guard)
+        elif name not in plugins.installed(group) and (
+            files := [each for each in self._files if name in vars(each.load())]
+        ):
+            file = files[0]
         else:
-            files = (
-                each.file
-                for each in self._files
-                if each.file and name not in plugins.installed(group)
-            )
-            if (found := next((each for each in files if name in vars(each.load())), None)) is None:
-                entry = plugins.find(group, name)
-                return plugins.load(entry), None, plugins.origin(entry)
-            file = found
-        module = file.load()
-        if attribute not in vars(module):
-            own = [
-                k
-                for k, v in vars(module).items()
-                if getattr(v, "__module__", "") == module.__name__
-            ]
-            raise ValueError(f'{file.name} has no "{attribute}". {suggestion(attribute, own)}')
-        return vars(module)[attribute], file, (file.name, digest(file.text)[:16])
+            entry = plugins.find(group, name)
+            return plugins.load(entry), None, plugins.origin(entry)
+        if attribute not in (names := vars(file.load())):
+            hint = suggestion(attribute, file.defined())
+            raise ValueError(f'{file.name} has no "{attribute}". {hint}')
+        return names[attribute], file, (file.name, digest(file.text)[:16])
 
     def _local_file(self, name: str, guard: Guard) -> LocalFile:
         guard.file(path := to_path(name, self._folder))
@@ -416,6 +388,10 @@ class _Reader:
     def _table(self, value: object, place: str) -> dict[str, Any]:
         return self._read(value, dict[str, Any], place)
 
+    def _part(self, settings: Mapping[str, Any], kind: type[T], place: str) -> T:
+        """From those of `settings` that `kind` has."""
+        return self._read({k: v for k, v in settings.items() if k in _keys(kind)}, kind, place)
+
     def _read(self, value: object, kind: type[T], place: str) -> T:
         with self._at(place):
             return self._converter.structure(value, kind)
@@ -429,6 +405,20 @@ class _Reader:
 
     def _error(self, message: str) -> UsageError:
         return UsageError(f"{self._path}: {message}")
+
+
+def _as_plugin(file: LocalFile) -> Plugin:
+    """A file of `plugins` as a whole, for the hooks at its top level."""
+    version = digest(file.texts)
+    return Plugin(
+        name=file.name,
+        settings={},
+        instance=None,
+        distribution=file.name,
+        version=version[:16],
+        fingerprint=version,
+        file=file,
+    )
 
 
 def _plain(kind: Any, group: str) -> Any:

@@ -44,6 +44,12 @@ class LocalFile:
             lines = [f", line {f.lineno}" for f in frames if f.filename == str(self.path)]
             raise ValueError(f"{self.name}{''.join(lines[-1:])}: {error!r}. Mend it") from None
 
+    def defined(self) -> dict[str, Any]:
+        """Its own classes and functions, by name."""
+        module = self.load()
+        members = vars(module).items()
+        return {k: v for k, v in members if getattr(v, "__module__", "") == module.__name__}
+
     @property
     def texts(self) -> dict[str, str]:
         """All of them, by path from the recipe."""
