@@ -24,7 +24,6 @@ from .prompting import Prompt as Prompt
 from .replies import answer as answer
 from .replies import extract_fenced as extract_fenced
 from .replies import extract_json as extract_json
-from .rewriting import extract_files as extract_files
 from .rewriting import write_files as write_files
 from .scores import TOLERANCE as TOLERANCE
 from .scores import best as best

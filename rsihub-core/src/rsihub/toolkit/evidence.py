@@ -43,8 +43,7 @@ def evidence_folder(ctx: AnalyzeContext) -> Path:
     candidates of `Evidence.history`. Only what differs from the last call is written.
     """
     folder, index = ctx.scratch / "evidence", ctx.scratch / "evidence.json"
-    labelled = memory.labelled(ctx)
-    shown = labelled, all(evidence.gate_totals for evidence in ctx.evidence)
+    shown = memory.labelled(ctx), memory.gate_totals(ctx)
     try:
         written = _Written(**json.loads(index.read_bytes()))
     except (FileNotFoundError, ValueError):
@@ -63,7 +62,7 @@ def evidence_folder(ctx: AnalyzeContext) -> Path:
     if not rollout or rollout != written.rollout:
         _remove(folder / "traces")
         _write(folder / "trials.jsonl", "")
-        _append_trials(ctx, folder, ctx.rollout.trials, 0, labelled)
+        _append_trials(ctx, folder, ctx.rollout.trials, 0, written.labelled)
         written.rollout = rollout
     _write(folder / "analysis.md", briefs.analysis(ctx))
     _write(folder / "playbook.md", briefs.lessons(ctx))

@@ -1,41 +1,16 @@
-"""Whole files, as a model writes them in one reply."""
+"""Writing the whole files that a model has given in a reply."""
 
 import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import pairwise
 
 from rsihub import BadReply, MutateContext
 from rsihub.toolkit.briefs import EVIDENCE
 from rsihub.toolkit.editing import Editor
 from rsihub.toolkit.files import Text
-from rsihub.toolkit.replies import extract_fenced
 from rsihub.toolkit.tools import ToolError
 from rsihub.toolkit.trials import MARKUP
-
-_NAMED_BLOCK = re.compile(
-    r"^[#* ]*+(?:File:[*` ]*+(?P<said>[^\n`*]++)|`?(?:\./)?(?P<bare>[\w/-]++(?:\.\w++)++))"
-    r"[`*: ]*+\n++(?= {0,3}(?P<fence>`{3,}))",
-    re.MULTILINE | re.IGNORECASE,
-)
-
-
-def extract_files(text: str) -> dict[str, str]:
-    """By path, each code block that follows a line `File: PATH`. Empty if there is none.
-
-    Such a line before a narrower fence than the widest is a part of some file's text.
-    """
-    text = text.replace("\r\n", "\n")
-    width = max(map(len, re.findall("^ {0,3}(`{3,})", text, re.MULTILINE)), default=0)
-    named = [each for each in _NAMED_BLOCK.finditer(text) if len(each["fence"]) == width]
-    return {
-        (each["said"] or each["bare"]).strip(": "): extract_fenced(
-            text[each.end() : after.start() if after else None]
-        )
-        for each, after in pairwise([*named, None])
-        if each
-    }
 
 
 def write_files(ctx: MutateContext, texts: Mapping[str, str]) -> list[str]:

@@ -1,6 +1,7 @@
 """One model call rewrites or creates text files."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 
 import attrs
@@ -9,6 +10,11 @@ from attrs.validators import ge
 from rsihub import BadReply, CheckContext, MutateContext, Mutation, TextFile, hookimpl, toolkit
 
 _PROMPT = toolkit.Prompt("rsihub.builtin.operators", "rewrite.md", optional=("file", "surface"))
+_NAMED_BLOCK = re.compile(
+    r"^[#* ]*+(?:File:[*` ]*+(?P<said>[^\n`*]++)|`?(?:\./)?(?P<bare>[\w/-]++(?:\.\w++)++))"
+    r"[`*: ]*+\n++(?= {0,3}(?P<fence>`{3,}))",
+    re.MULTILINE | re.IGNORECASE,
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -58,7 +64,7 @@ class Rewrite:
             evidence=toolkit.brief(ctx, surface=False),
         )
         reply = toolkit.answer(ctx.chat(request, model=self.model))
-        texts = {posixpath.normpath(p): text for p, text in toolkit.extract_files(reply).items()}
+        texts = _files_in(reply)
         if not texts and reply:
             if len(prompts) != 1:
                 raise BadReply("The reply names no file. Each block needs a line `File: PATH`.")
@@ -79,6 +85,22 @@ class Rewrite:
             if size <= room and toolkit.is_text((ctx.workdir / path).read_bytes()):
                 texts[path], room = toolkit.Text.read(ctx.workdir / path).content, room - size
         return texts
+
+
+def _files_in(reply: str) -> dict[str, str]:
+    """By path, each code block that follows a line `File: PATH`. Empty if there is none.
+
+    Such a line before a narrower fence than the widest is a part of some file's text.
+    """
+    text = reply.replace("\r\n", "\n")
+    width = max(map(len, re.findall("^ {0,3}(`{3,})", text, re.MULTILINE)), default=0)
+    named = [each for each in _NAMED_BLOCK.finditer(text) if len(each["fence"]) == width]
+    ends = [*(each.start() for each in named), len(text)][1:]
+    files = {}
+    for each, end in zip(named, ends, strict=True):
+        path = posixpath.normpath((each["said"] or each["bare"]).strip(": "))
+        files[path] = toolkit.extract_fenced(text[each.end() : end])
+    return files
 
 
 def _explanation(reply: str, texts: dict[str, str]) -> str:

@@ -122,6 +122,6 @@ def _read(recipe: Recipe) -> tuple[list[Task], list[Task]]:
 def _read_benchmark(table: Tasks, path: Path) -> list[Task]:
     if not path.exists():
         raise UsageError(f"--against: {path} does not exist. Check the path.")
-    plain = attrs.evolve(table, path=path, expected="expected", split={}, sheet=None)
-    plain = attrs.evolve(plain, scorer=attrs.evolve(plain.scorer, name="exact"))
+    scorer = attrs.evolve(table.scorer, name="exact")  # Container tasks allow no other name.
+    plain = attrs.evolve(table, path=path, expected="expected", split={}, sheet=None, scorer=scorer)
     return [task for _, task in read_tasks(_uncritical(plain, needs_expected=False))]

@@ -9,9 +9,9 @@ from statistics import fmean
 
 import attrs
 
-from rsihub import TOLERANCE, BudgetExhausted, Split, Task, UsageError
+from rsihub import TOLERANCE, BudgetExhausted, Split, Task, UsageError, digest
 from rsihub.bench import Workbench, check_endpoints, open_workbench, pairs_of, scorer_model
-from rsihub.builtin.taskcheck.journal import Journal, Work
+from rsihub.builtin.taskcheck.journal import Work, journalled
 from rsihub.builtin.taskcheck.probes import Prober
 from rsihub.builtin.taskcheck.report import Fault
 from rsihub.builtin.taskcheck.review import review as review_task
@@ -61,11 +61,6 @@ class Checks:
                 if pass_rates:
                     await self._measure(bench, pass_rates)
 
-    def _kept(self, check: str, work: Work) -> Work:
-        recipe = self.recipe
-        conditions = [check, {**recipe.document, "budget": None}, recipe.tasks.scorer.fingerprint]
-        return Journal(self.folder / "examined.jsonl", conditions, work).examine
-
     def _sound(self) -> list[Task]:
         faulty = {fault.task for fault in self.faults}
         return [task for task in self.tasks if task.id not in faulty]
@@ -88,9 +83,7 @@ class Checks:
         async with self._bench(recipe, tasks) as bench:
             prober = Prober(bench, repeats)
             await self._examine(
-                self._kept(f"probe {repeats}", prober.faults),
-                tasks,
-                "were not tried on their verifiers",
+                f"probe {repeats}", prober.faults, tasks, "were not tried on their verifiers"
             )
         unsolved = [task.id for task in tasks if prober.is_unsolved(task)]
         self._note(unsolved, "had no solution or literal answer to try")
@@ -112,9 +105,7 @@ class Checks:
     async def _review(self, bench: Workbench) -> None:
         assert self.recipe.operator_model is not None
         review = partial(review_task, bench, self.recipe.operator_model)
-        await self._examine(
-            self._kept("review", review), self._sound(), "got no verdict from the model"
-        )
+        await self._examine("review", review, self._sound(), "got no verdict from the model")
 
     async def _measure(self, bench: Workbench, k: int) -> None:
         # Gate or sealed tasks that were chosen by the seed's luck would show a false gain.
@@ -141,8 +132,11 @@ class Checks:
             finally:
                 self.usd = bench.cost.usd
 
-    async def _examine(self, work: Work, tasks: list[Task], lack: str) -> None:
+    async def _examine(self, check: str, work: Work, tasks: list[Task], lack: str) -> None:
         """`lack` is said of the tasks for which `work` gave None, or did not end."""
+        recipe = self.recipe
+        conditions = [check, {**recipe.document, "budget": None}, recipe.tasks.scorer.fingerprint]
+        work = journalled(work, self.folder / "examined.jsonl", digest(conditions))
         waiting, examined = iter(tasks), set[str]()
         errors: list[BudgetExhausted] = []
 
@@ -156,7 +150,7 @@ class Checks:
             except BudgetExhausted as error:  # The others' calls are paid for, so they may end.
                 errors.append(error)
 
-        workers = [asyncio.create_task(worker()) for _ in range(self.recipe.evaluator.concurrency)]
+        workers = [asyncio.create_task(worker()) for _ in range(recipe.evaluator.concurrency)]
         try:
             await asyncio.gather(*workers)
         finally:
