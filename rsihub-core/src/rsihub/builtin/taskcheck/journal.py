@@ -23,7 +23,8 @@ def journalled(work: Work, path: Path, conditions: str) -> Work:
 
     async def examine(task: Task) -> list[Fault] | None:
         if (key := digest([conditions, task.digest])) in known:
-            return [Fault(**each | {"task": task.id, "split": task.split}) for each in known[key]]
+            found = (Fault(**each) for each in known[key])
+            return [attrs.evolve(each, task=task.id, split=task.split) for each in found]
         if (faults := await work(task)) is not None:
             with path.open("a", encoding="utf-8") as file:
                 file.write(f"\n{json.dumps({key: list(map(attrs.asdict, faults))})}")
