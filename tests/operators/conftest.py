@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 import rsihub
-from rsihub import Candidate, Outcome, Rollout, Status, Surface, TrainTask, Trial
+from rsihub import Candidate, Outcome, Status, Surface, TrainTask, Trial
 from rsihub.slots.contexts import Briefing
 
 
@@ -49,7 +49,7 @@ class Bench:
         return {path.relative_to(self.workdir).as_posix(): path.read_bytes() for path in files}
 
     def context(self, kind=rsihub.MutateContext, *, parents=("c0",), **fields):
-        generation = len(self.candidates)
+        generation, self.latest_trials = len(self.candidates), {}
         briefing = Briefing(
             seed=0,
             generations=9,
@@ -72,7 +72,8 @@ class Bench:
     def ask(self, answer, request, /, candidate=None, **arguments):
         self.asked[request] += 1
         answers = {
-            "rollout": lambda: Rollout(tuple(self.rollout)),
+            "rollout": lambda: answer(trials=tuple(trial.id for trial in self.rollout)),
+            "trials_by_id": lambda ids: [trial for trial in self.rollout if trial.id in ids],
             "evidence": lambda: self.evidence,
             "tasks": lambda ids: [
                 TrainTask(id=t.task, input=t.input, expected=t.expected, answer=t.expected)

@@ -29,6 +29,9 @@ class Command(Access):
         """The program stays hidden, as it may hold the answers."""
         return "A hidden program scores the output. Its feedback on the trials shows what it wants."
 
+    def check(self, task: Task) -> str | None:
+        return None
+
     async def score(self, task: Task, output: str, ctx: ScoringContext) -> Score:
         given = {"input": task.input, "expected": task.expected, "output": answer_in(output, task)}
         stdin = json.dumps(given | {"raw_output": output})
