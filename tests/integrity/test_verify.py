@@ -102,6 +102,14 @@ def test_a_forged_answer_is_caught_by_a_replay_and_shows_in_the_head(folder):
     assert workspace.verify(replay=6).problems == ("gate task g2 of c1 scored 1, and now 0",)
 
 
+def test_a_replay_also_draws_the_trials_of_an_earlier_opening(experiment):
+    made = experiment(sizes=(1, 2, 1), operators={"mutate": prompts("g1", "g1 g2")})
+    made.run(1)
+    run = made.run(2)
+
+    assert run.verify(replay=99).replay.trials == sum(t.split != "train" for t in run.trials) == 10
+
+
 def test_a_command_scorer_is_run_again_only_with_the_recipe(experiment):
     made = experiment(
         sizes=(1, 2, 1),

@@ -12,7 +12,6 @@ import attrs
 from rsihub.archive import events, layout
 from rsihub.archive.artifacts import Contract, Snapshot
 from rsihub.archive.history import History
-from rsihub.archive.ledger import Entry
 from rsihub.archive.reading import StoredRun
 from rsihub.archive.trees import changed_paths
 from rsihub.base.codec import converter, digest
@@ -108,21 +107,16 @@ class _Auditor:
             self._workspace.repository.git("fsck", "--strict", "--no-dangling", "--no-progress")
         except FatalError as error:
             yield str(error)
-        trials: list[Entry[Any]] = []  # Since the run last began.
         try:
             for entry in self._ledger.everything():
                 self.events += 1
-                if isinstance(entry.event, events.Tried):
-                    trials.append(entry)
-                elif isinstance(entry.event, events.Created):
-                    trials.clear()
                 try:
                     yield from (f"event {entry.seq}: {each}" for each in self._check(entry.event))
                     self.history.apply(entry)
                 except _DAMAGE as error:
                     yield f"event {entry.seq}: what it stands on is missing or altered: {error}"
             yield from self._check_branches(branches)
-            self.rescored = run_to_end(rescore_unaided(self._workspace, trials))
+            self.rescored = run_to_end(rescore_unaided(self._workspace))
             yield from self.rescored.problems
         except _DAMAGE as error:
             yield str(error)
@@ -359,9 +353,8 @@ class _Auditor:
         for side, candidate in enumerate((SEED, event.champion_id)):
             board.add(side, (t for t in every if t.tree == history.committed[candidate].tree))
         lost = (each for each in history.lost.values() if each.candidate == SEALED)
-        tried = {(each.task, each.repetition) for each in lost} | board.scores[
-            0
-        ].keys() & board.scores[1].keys()
+        on_both_sides = board.scores[0].keys() & board.scores[1].keys()
+        tried = on_both_sides | {(each.task, each.repetition) for each in lost}
         rule = conduct(event.schedule, board)
         try:
             need = next(rule)

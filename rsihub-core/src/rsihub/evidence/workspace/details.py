@@ -8,6 +8,7 @@ import attrs
 from rsihub.archive import events
 from rsihub.archive.artifacts import Contract
 from rsihub.archive.history import add_to
+from rsihub.archive.ledger import Ledger
 from rsihub.archive.reading import StoredRun
 from rsihub.base.records import Data, Outcome, Split
 from rsihub.evidence.workspace.summary import CandidateSummary, Cost
@@ -30,6 +31,8 @@ class Step:
 
 @attrs.frozen(kw_only=True)
 class TaskResult:
+    """A trial with its texts, for people."""
+
     split: Split
     task: str
     repetition: int
@@ -37,6 +40,19 @@ class TaskResult:
     outcome: Outcome
     output: str
     feedback: str
+
+    @classmethod
+    def of(cls, trial: events.Tried, ledger: Ledger) -> "TaskResult":
+        details = ledger.details(trial)
+        return cls(
+            split=trial.split,
+            task=trial.task,
+            repetition=trial.repetition,
+            score=trial.score,
+            outcome=trial.outcome,
+            output=details.output,
+            feedback=details.feedback,
+        )
 
 
 @attrs.frozen(kw_only=True)
@@ -108,18 +124,11 @@ def steps_of(workspace: StoredRun, name: str) -> tuple[Step, ...]:
 
 
 def _trials(workspace: StoredRun, name: str) -> tuple[TaskResult, ...]:
-    results = []
-    for trial in (t for split in Split for t in workspace.certified_trials(name, split) or ()):
-        details = workspace.ledger.details(trial)
-        results.append(
-            TaskResult(
-                split=trial.split,
-                task=trial.task,
-                repetition=trial.repetition,
-                score=trial.score,
-                outcome=trial.outcome,
-                output=details.output,
-                feedback=details.feedback,
-            )
-        )
-    return tuple(results)
+    trials = (t for split in Split for t in workspace.certified_trials(name, split) or ())
+    return tuple(TaskResult.of(trial, workspace.ledger) for trial in trials)
+
+
+def renewed_in(workspace: StoredRun) -> tuple[str, ...]:
+    """The candidates whose gate scores were measured again."""
+    entries = workspace.ledger.entries(events.Renewed)
+    return tuple(dict.fromkeys(entry.event.candidate for entry in entries))

@@ -12,8 +12,9 @@ from rsihub.archive import events
 from rsihub.archive.reading import StoredRun
 from rsihub.archive.store import open_store
 from rsihub.base.errors import UsageError
-from rsihub.base.records import SEALED, SEED, Task
+from rsihub.base.records import SEALED, SEED, Split, Task
 from rsihub.evidence.workspace.audit import Audit, Replay
+from rsihub.evidence.workspace.details import renewed_in
 from rsihub.evidence.workspace.rescore import rescore
 from rsihub.evidence.workspace.summary import Cost
 from rsihub.measure import stats
@@ -47,18 +48,11 @@ async def replay(workspace: StoredRun, audit: Audit, count: int, recipe: Path | 
         async with open_bench(plan, store) as (bench, *_):
             if not audit.rescored and not scorer_model(plan.recipe):
                 rows = [task for task in tasks.values() if not task.folder]
-                began = workspace.ledger.last(events.Created)
-                stored_trials = list(
-                    workspace.ledger.entries(events.Tried, after=began.seq if began else 0)
-                )
-                rescored = await rescore(
-                    workspace,
-                    stored_trials,
-                    rows,
-                    Grader(plan.recipe.tasks.scorer.instance),
-                    partial(bench.runner.score, payer=SEALED),
-                )
-                audit, problems = attrs.evolve(audit, rescored=rescored.trials), rescored.problems
+                scorer = Grader(plan.recipe.tasks.scorer.instance)
+                grade = partial(bench.runner.score, payer=SEALED)
+                rescored = await rescore(workspace, rows, scorer, grade)
+                audit = attrs.evolve(audit, rescored=rescored.trials, outdated=rescored.outdated)
+                problems = rescored.problems
             scores = await _run_again(bench, stored, tasks)
         cost = Cost.of(store.history.totals)
     commits = reversed(workspace.standing.committed.values())
@@ -96,11 +90,24 @@ def _sample(workspace: StoredRun, count: int) -> list[events.Tried]:
     """Of the certified trials, first the seed's and the champion's. Nobody can foresee which."""
     ledger, first = workspace.ledger, (SEED, workspace.standing.champion)
     ranks: dict[str, tuple[bool, float]] = {}
-    for evaluated in workspace.standing.evaluated.values():
+    for evaluated in _evaluations(workspace):
         for trial in ledger.get(evaluated.trials, list[str]):
             rank = (evaluated.candidate not in first, random.SystemRandom().random())
             ranks[trial] = min(rank, ranks.get(trial, rank))
     return [ledger.trial(each) for each in sorted(ranks, key=ranks.__getitem__)[:count]]
+
+
+def _evaluations(workspace: StoredRun) -> list[events.Evaluated]:
+    """All of them. Of those before a renewal, which ran on other ground, the ones that count."""
+    ledger, now = workspace.ledger, workspace.standing
+    mark = ledger.last(events.Created, events.Renewed)
+    since = ledger.entries(events.Evaluated, after=mark.seq if mark else 0)
+    counting = [(name, Split.GATE) for name in renewed_in(workspace)]
+    counting += [(name, Split.SEALED) for name in (SEED, now.champion) if name]
+    return [
+        *(entry.event for entry in since),
+        *(now.evaluated[key] for key in counting if key in now.evaluated),
+    ]
 
 
 async def _run_again(

@@ -1,7 +1,7 @@
 """Scoring stored answers again, so that a trial's own score is not taken on trust."""
 
 import math
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NoReturn
 
@@ -9,7 +9,6 @@ import attrs
 
 from rsihub.archive import events
 from rsihub.archive.artifacts import TrialDetails
-from rsihub.archive.ledger import Entry
 from rsihub.archive.reading import StoredRun
 from rsihub.base.errors import UsageError
 from rsihub.base.records import Outcome, Score, Task
@@ -27,12 +26,13 @@ class Rescored:
 
 async def rescore(
     workspace: StoredRun,
-    trials: Iterable[Entry[events.Tried]],
     tasks: list[Task],
     scorer: Grader,
     score: Callable[[Task, str], Awaitable[Score]],
 ) -> Rescored:
-    """Those of `trials` that are of `tasks`. An answer is scored once for each task."""
+    """The trials of `tasks` since the run last began. An answer is scored once for each task."""
+    began = workspace.ledger.last(events.Created)
+    trials = list(workspace.ledger.entries(events.Tried, after=began.seq if began else 0))
     values: dict[tuple[str, events.Artifact], float] = {}
     by_id, result = {task.id: task for task in tasks}, Rescored()
     for seq, _, trial in trials:
@@ -57,7 +57,7 @@ async def rescore(
     return result
 
 
-async def rescore_unaided(workspace: StoredRun, trials: Iterable[Entry[events.Tried]]) -> Rescored:
+async def rescore_unaided(workspace: StoredRun) -> Rescored:
     """As far as that needs no program and no model: a stranger's workspace runs nothing."""
     if (scorer := _scorer_of(workspace)) is None:
         return Rescored()
@@ -67,9 +67,7 @@ async def rescore_unaided(workspace: StoredRun, trials: Iterable[Entry[events.Tr
     every = (task for part in workspace.tasks.values() for task in part)
     tasks = [task for task in every if is_local or task.expected is not None]
     try:
-        return await rescore(
-            workspace, trials, tasks, scorer, partial(scorer.score, ctx=_Unaided())
-        )
+        return await rescore(workspace, tasks, scorer, partial(scorer.score, ctx=_Unaided()))
     except _NeedsAid:
         return Rescored()
 
