@@ -1,13 +1,19 @@
-from rsihub.testing import prompts
+from rsihub.testing import AGENT, prompts
 
 
-def test_metrics_and_lineage_read_back_from_a_local_store_after_a_resume(experiment, monkeypatch):
+def test_metrics_and_lineage_read_back_after_a_resume_and_a_renewal(
+    experiment, monkeypatch, tmp_path
+):
+    (notes := tmp_path / "notes").write_text("g3 g4\n", encoding="utf-8")
     made = experiment(
-        sizes=(1, 2, 1),
+        files={"agent.sh": f"cat {notes} >> prompt.md; {AGENT}"},
+        target={"read": [str(notes)]},
+        sizes=(1, 4, 1),
         observers=[{"use": "mlflow", "experiment": "tuning", "timeout_s": 240}],
-        operators={"mutate": prompts("g1", "g1", "g1 g2 s1")},
+        operators={"mutate": prompts("g1", "g1", "g1 g2 g3 s1")},
     )
     made.run(1)
+    notes.write_text("\n", encoding="utf-8")
     status = made.run(3).status()
 
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -20,7 +26,8 @@ def test_metrics_and_lineage_read_back_from_a_local_store_after_a_resume(experim
     named = {run.info.run_name: run for run in runs}
     whole = named["workspace"]
     best = client.get_metric_history(whole.info.run_id, "best_gate_score")
-    assert sorted((each.step, each.value) for each in best) == [(0, 0), (1, 0.5), (2, 0.5), (3, 1)]
+    in_order = [(each.step, each.value) for each in sorted(best, key=lambda it: it.timestamp)]
+    assert in_order == [(0, 0.5), (1, 0.75), (1, 0.25), (2, 0.25), (3, 0.75)]
     assert (whole.info.status, whole.data.tags["rsihub.champion"]) == ("FINISHED", "c3")
     assert whole.data.metrics["sealed_gain"] == 1
     assert whole.data.metrics["sealed_gain_low"] == status.sealed.interval[0]

@@ -5,11 +5,12 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from rsihub.testing import prompts
+from rsihub.testing import prompts, shell
 
 
 def test_plain_lines_give_the_whole_runs_best_and_log_draws_the_lineage(experiment):
-    made = experiment(sizes=(1, 2, 1), operators={"mutate": prompts("g1", "no", "g1", "g1 g2")})
+    edits = [f"echo {text} | tee prompt.md" for text in ("g1", "no", "g1", "g1 g2")]
+    made = experiment(sizes=(1, 2, 1), operators={"mutate": shell(*edits)})
     made.run(1)
     made.change(experiment={"generations": 4})
 
@@ -17,7 +18,7 @@ def test_plain_lines_give_the_whole_runs_best_and_log_draws_the_lineage(experime
 
     assert "\x1b" not in progress
     assert re.search(r"\[2/4\] c2 .* \| best 50.0% \(c1\) \| \d+ trials, \$0.00 \(in the", progress)
-    assert "best 100.0% (c4)" in progress
+    assert re.search(r"\[4/4\] c4 .* best 100.0% \(c4\).*\n  edit: g1 g2\n", progress)
     tree = [line.split("  ")[0] for line in made.cli("log", "workspace").stdout.splitlines()]
     assert tree[1:] == ["● c0", "● c1", "├─○ c2", "├─✕ c3", "● c4 *"]
 

@@ -131,7 +131,7 @@ def test_a_killed_run_is_not_running_hides_sealed_tasks_and_counts_as_the_report
     with ScriptedModel([Silence(), "yes"]) as model:
         files = {"agent.sh": agent, "asks.py": ASKS}
         made = Experiment(root / "killed", sizes=(1, 1, 2), files=files, **with_model(model))
-        made.change(operators={"mutate": prompts("ask")})
+        made.change(operators={"mutate": prompts("ask")}, budget={"search_trials": 9})
         with made.start() as process:
             while not model.requests:
                 assert process.poll() is None
@@ -154,6 +154,7 @@ def test_a_killed_run_is_not_running_hides_sealed_tasks_and_counts_as_the_report
     trials = rsihub.report(made.workspace).trials
     page.goto(address.to(run))
     shows(f"Trials {trials.run} No cap", "1 more started but never scored")
+    shows(f"Search trials {trials.run + trials.unscored - 2 * 2} of 9")
 
 
 def test_a_run_that_waits_for_a_person_says_for_what(page, address, root, shows):

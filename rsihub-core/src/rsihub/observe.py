@@ -2,8 +2,10 @@
 
 from rsihub.archive import events
 from rsihub.archive.artifacts import TrialDetails
+from rsihub.archive.history import Standing
 from rsihub.archive.layout import LEDGER
 from rsihub.archive.ledger import Entry
+from rsihub.base.text import counted
 from rsihub.evidence.ab import RESULT as AB_RESULT
 from rsihub.evidence.comparison import RESULT as COMPARISON
 from rsihub.evidence.entrants import comparison_now
@@ -31,10 +33,12 @@ __all__ = [
     "Results",
     "Scored",
     "Sink",
+    "Standing",
     "Step",
     "Summary",
     "TrialDetails",
     "comparison_now",
+    "counted",
     "dollars",
     "duration",
     "events",

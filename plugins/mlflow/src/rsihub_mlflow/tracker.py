@@ -1,13 +1,14 @@
 """A ledger's events as MLflow runs. Taking an event twice changes nothing."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, RunTag
 from mlflow.exceptions import MlflowException
 
 from rsihub import Status
-from rsihub.observe import CandidateSummary, Cost, Entry, Explorer, events
+from rsihub.observe import CandidateSummary, Cost, Entry, Explorer, Standing, events
 
 _SEEN = "rsihub.seen"
 
@@ -18,11 +19,14 @@ class Tracker:
         self._experiment = self._experiment_id(experiment)
         began = next(run.ledger.entries(events.Created))
         self._id = self._find_or_create(run.folder.name, {"rsihub.run": run.identity()}, began.time)
-        found = self._client.get_run(self._id).data
-        self.seen = int(found.tags.get(_SEEN, 0))
-        self._best: float | None = found.metrics.get("best_gate_score")
+        self.seen = int(self._client.get_run(self._id).data.tags.get(_SEEN, 0))
+        self._now = Standing()
+        """As of the last event that was taken, which the run may be far past."""
+        for entry in takewhile(lambda it: it.seq <= self.seen, run.ledger.merged(Standing.KINDS)):
+            self._now.apply(entry)
 
     def take(self, entry: Entry[events.Event]) -> None:
+        self._now.apply(entry)
         match event := entry.event:
             case events.Started():
                 self._client.update_run(self._id, status="RUNNING")
@@ -30,16 +34,14 @@ class Tracker:
             case events.Finished():
                 self._candidate(event, entry.time)
             case events.Renewed():
-                is_first = event.candidate == self._run.id_of("seed")
-                self._best = max(event.score, 0.0 if is_first else self._best or 0.0)
+                self._renewal(event, entry.time)
             case events.Compared():
                 low, high = event.interval
                 figures = {"seed": event.seed, "champion": event.champion, "gain_low": low}
                 figures |= {"gain": event.champion - event.seed, "gain_high": high}
                 sealed = {f"sealed_{key}": value for key, value in figures.items()}
-                step = int(event.champion_id[1:])
                 tags = _tags(champion=event.champion_id, verdict=event.verdict)
-                self._client.log_batch(self._id, _metrics(sealed, entry.time, step), tags=tags)
+                self._client.log_batch(self._id, self._metrics(sealed, entry.time), tags=tags)
             case events.Stopped():
                 state = {"finished": "FINISHED", "failed": "FAILED"}.get(event.state, "KILLED")
                 self._client.set_terminated(self._id, state, int(entry.time * 1000))
@@ -48,10 +50,7 @@ class Tracker:
         self._client.set_tag(self._id, _SEEN, entry.seq)
 
     def _candidate(self, event: events.Finished, moment: float) -> None:
-        name, it = event.candidate, CandidateSummary.of(event)
-        opened = next(self._run.ledger.entries(events.Opened, candidate=name))
-        key = {"mlflow.parentRunId": self._id, "rsihub.candidate": name}
-        child = self._find_or_create(name, key, opened.time)
+        it, child = CandidateSummary.of(event), self._child(event.candidate)
         tags = _tags(
             parents=",".join(it.parents),
             status=it.status,
@@ -59,20 +58,41 @@ class Tracker:
             commit=it.commit or "",
         )
         own = {"gate_score": it.score, "gate_bound": it.bound, "staged_score": it.staged_score}
-        self._client.log_batch(child, _metrics(own, moment, event.generation), tags=tags)
+        self._client.log_batch(child, self._metrics(own, moment), tags=tags)
         self._client.set_terminated(child, end_time=int(moment * 1000))
-        if it.status is Status.ACCEPTED and it.score is not None:
-            self._best = max(it.score, self._best or 0.0)
         cost = Cost.of(event.totals)
         figures = {
             "gate_score": it.score,
-            "best_gate_score": self._best,
+            "best_gate_score": self._best(),
             "trials": event.totals.trials_run,
             "usd": cost.usd,
             "input_tokens": cost.input_tokens,
             "output_tokens": cost.output_tokens,
         }
-        self._client.log_batch(self._id, _metrics(figures, moment, event.generation))
+        self._client.log_batch(self._id, self._metrics(figures, moment))
+
+    def _renewal(self, event: events.Renewed, moment: float) -> None:
+        own = self._metrics({"gate_score": event.score}, moment)
+        self._client.log_batch(self._child(event.candidate), own)
+        accepted = (it for it in self._now.finished.values() if it.status is Status.ACCEPTED)
+        # Until the last of them, the best could be a score from before.
+        if [it.candidate for it in accepted if it.score is not None][-1] == event.candidate:
+            best = self._metrics({"best_gate_score": self._best()}, moment)
+            self._client.log_batch(self._id, best)
+
+    def _best(self) -> float | None:
+        return self._now.best.score if self._now.best else None
+
+    def _metrics(self, values: Mapping[str, float | None], moment: float) -> list[Metric]:
+        """What is not known is left out, never sent as 0."""
+        step = len(self._now.finished) - 1  # MLflow shows the value with the highest step.
+        known = ((key, value) for key, value in values.items() if value is not None)
+        return [Metric(key, value, int(moment * 1000), step) for key, value in known]
+
+    def _child(self, name: str) -> str:
+        opened = next(self._run.ledger.entries(events.Opened, candidate=name))
+        key = {"mlflow.parentRunId": self._id, "rsihub.candidate": name}
+        return self._find_or_create(name, key, opened.time)
 
     def _experiment_id(self, name: str) -> str:
         if found := self._client.get_experiment_by_name(name):
@@ -91,12 +111,6 @@ class Tracker:
             self._client.create_run(self._experiment, int(began * 1000), tags, name)
         ]
         return str(found[0].info.run_id)
-
-
-def _metrics(values: Mapping[str, float | None], moment: float, step: int) -> list[Metric]:
-    """What is not known is left out, never sent as 0."""
-    known = ((key, value) for key, value in values.items() if value is not None)
-    return [Metric(key, value, int(moment * 1000), step) for key, value in known]
 
 
 def _tags(**values: str) -> list[RunTag]:

@@ -114,12 +114,11 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (observe.dollars, observe.duration, observe.percent, observe.points)
+    filters = (observe.counted, observe.dollars, observe.duration, observe.percent, observe.points)
     texts = (legible.plain, legible.pretty, legible.rounded, legible.visible)
     environment.filters |= {each.__name__: each for each in (*filters, *texts, gate_score)}
     environment.globals["SEED"] = SEED
     environment.filters["number"] = "{:,.0f}".format
-    environment.filters["counted"] = lambda n, noun: f"{n:,} {noun}{'s' * (n != 1)}"
     environment.filters["short"] = lambda text, size=160: text[:size] + "…" * (len(text) > size)
     environment.tests["figure"] = lambda cell: isinstance(cell, Figure)
     return environment

@@ -5,6 +5,7 @@ from collections import Counter
 from rsihub.base.records import SEED, Status
 from rsihub.base.text import table
 from rsihub.cli.output import one_line
+from rsihub.evidence.sections import points, times
 from rsihub.evidence.workspace.reader import Workspace
 from rsihub.evidence.workspace.summary import CandidateSummary, Sealed, Summary
 
@@ -79,16 +80,15 @@ def _champion(summary: Summary) -> str:
 
 
 def _sealed(sealed: Sealed) -> list[tuple[str, str]]:
-    low, high = (f"{100 * end:+.1f}" for end in sealed.interval)
-    opened = "once" if sealed.opened == 1 else f"{sealed.opened} times"
-    gain = f"{100 * (sealed.champion - sealed.seed):+.1f} points, 95% interval {low} to {high}"
+    low, high = map(points, sealed.interval)
+    gain = f"{points(sealed.champion - sealed.seed)} points, 95% interval {low} to {high}"
     return [
         (
             "Sealed",
             f"{sealed.metric + ' ' if sealed.metric != 'mean' else ''}"
             f"seed {sealed.seed:.1%}, champion {sealed.champion:.1%} on {sealed.tasks} tasks "
             + f"x {sealed.repetitions} " * (sealed.repetitions > 1)
-            + f"(opened {opened})",
+            + f"(opened {times(sealed.opened)})",
         ),
         *([("", sealed.on_unscored())] if sealed.on_unscored() else []),
         (

@@ -149,7 +149,17 @@ class _Progress:
             estimate = candidate.staged_score
             result = "" if estimate is None else f"estimate {estimate:.1%}, "
         line = f"[{finished.generation}{self._of}] {candidate.id} {result}{fate_of(candidate)}{why}"
-        return line if self._live else f"{line} | {self._tally}"
+        line += "" if self._live else f" | {self._tally}"
+        return line + self._edit(finished)
+
+    def _edit(self, finished: events.Finished) -> str:
+        """On a line of its own, what the mutator said of it, or else the files that it changed."""
+        if self._folder is None:
+            return ""
+        with Explorer(self._folder) as run:
+            view = run.view(finished)
+        said = one_line(view.summary or ", ".join(view.changed), 160)
+        return f"\n  edit: {said}" if view.changed else ""
 
 
 def _bar(activity: Activity) -> str:

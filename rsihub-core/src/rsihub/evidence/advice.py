@@ -4,7 +4,9 @@ import attrs
 
 from rsihub.archive.events import Ending, Schedule
 from rsihub.archive.reading import StoredRun
+from rsihub.base.records import Split
 from rsihub.evidence.sections import dollars
+from rsihub.evidence.spending import search_trials_used
 from rsihub.evidence.workspace.verdict import latest_sides
 from rsihub.measure import stats
 from rsihub.measure.scores import total_usd
@@ -32,16 +34,26 @@ def advice_on(run: StoredRun) -> Advice:
     tasks, repetitions = sides.size
     schedule = compared.schedule or Schedule(size=tasks, rows=tasks, repetitions=repetitions)
     advice = advise(board, sides, compared.interval, schedule, compared.ending)
-    started, made = run.standing.started, len(run.standing.finished) - 1
-    if (
-        compared.ending == "budget"
-        and started
-        and (started.is_driven or made < started.generations)
-    ):
-        last = 0 if started.is_driven else made
+    if compared.ending == "budget" and (last := _generations_to_end_the_search(run)) is not None:
         first = f"Set `generations = {last}` too, or the search will spend it first."
         return attrs.evolve(advice, text=f"{advice.text} {first}")
     return advice
+
+
+def _generations_to_end_the_search(run: StoredRun) -> int | None:
+    """None if it would not go on under a larger budget."""
+    started, snapshot = run.standing.started, run.snapshot()
+    assert started
+    assert snapshot
+    if cap := snapshot.document.get("budget", {}).get("search_trials"):
+        gate = len(run.tasks[Split.GATE]) * run.created.conditions["evaluator.repetitions"]
+        # A search ends a little short of its cap, where no further candidate or round fits.
+        if cap - search_trials_used(run) < (cap / 10 if started.is_driven else gate):
+            return None
+    if started.is_driven:
+        return 0
+    made = len(run.standing.finished) - 1
+    return made if made < started.generations else None
 
 
 def advise(

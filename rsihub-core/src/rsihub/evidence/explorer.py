@@ -14,6 +14,7 @@ from rsihub.base.errors import UsageError
 from rsihub.base.records import SEALED, SEARCH, Data, Split, Status, Task
 from rsihub.evidence.measurement import evaluation_ledger, stored_evaluations
 from rsihub.evidence.results import Results
+from rsihub.evidence.spending import search_trials_used
 from rsihub.evidence.workspace.activity import Activity, advance
 from rsihub.evidence.workspace.details import Details, details_of
 from rsihub.evidence.workspace.projection import Projection, project
@@ -92,10 +93,12 @@ class Explorer(Workspace):
         is_live = status.state is events.RunState.RUNNING
         seconds = self.standing.seconds_at(time.time()) if is_live else self.seconds()
         most = started.generations if started and not started.is_driven else None
+        cap = budget.get("search_trials")
         return [
             Allowance("generations", proposed, most),
             Allowance("usd", status.cost.known_usd, budget.get("usd")),
             Allowance("trials", status.trials.run, budget.get("trials"), status.trials.unscored),
+            *([Allowance("search_trials", search_trials_used(self), cap)] if cap else []),
             Allowance("hours", seconds / 3600, budget.get("hours")),
         ]
 

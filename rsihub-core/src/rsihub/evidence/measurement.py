@@ -11,7 +11,7 @@ from rsihub.archive import layout
 from rsihub.archive.events import Tried
 from rsihub.archive.ledger import Ledger
 from rsihub.archive.stored import read_record
-from rsihub.evidence.sections import Row, Section, cost, number, percent
+from rsihub.evidence.sections import Row, Section, number, percent
 from rsihub.evidence.workspace.summary import Cost
 
 
@@ -63,7 +63,7 @@ def evaluations_section(evaluations: Sequence[Evaluation]) -> Section:
             *map(number, (len(each.scores), each.k)),
             *map(percent, (each.mean, *each.interval, each.pass_at_k, each.pass_all_k)),
             number(each.steps, ".1f"),
-            cost(each.cost),
+            each.cost.figure,
         )
         for each in evaluations
     ]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Literal
 
 import attrs
@@ -15,6 +16,7 @@ from rsihub.evidence.measurement import Evaluation
 from rsihub.evidence.results import Results, SplitResult
 from rsihub.evidence.sections import Section
 from rsihub.evidence.spending import RoleSpend, TrialSpend, spending_of
+from rsihub.evidence.workspace.details import renewed_in
 from rsihub.evidence.workspace.reader import Workspace, open
 from rsihub.evidence.workspace.summary import Cost, Mishaps, Summary, TrialCounts
 from rsihub.measure import stats
@@ -78,6 +80,8 @@ class Report:
     """What `evaluate` measured here. Their cost is not in `cost`."""
     unscored: tuple[str, ...] = ()
     """Sentences on the gate and sealed tasks that could not be scored."""
+    renewed: tuple[str, ...] = ()
+    """The candidates whose gate scores were measured again."""
     mishaps: Mishaps | None = None
     breakdown: Breakdown | None = None
     """Of the sealed comparison."""
@@ -125,6 +129,7 @@ def report(workspace: Workspace | str | os.PathLike[str], *, roles: bool = True)
             revisions=_revisions(workspace),
             evaluations=tuple(results.evaluations.values()),
             unscored=_unscored(workspace, results, status),
+            renewed=renewed_in(workspace),
             mishaps=status.mishaps,
             breakdown=Breakdown.of(board, sides, ledger.find_answer) if board and sides else None,
             tables={name: ledger.get(each.table, Table) for name, each in now.published.items()},
@@ -183,13 +188,13 @@ def _revisions(workspace: Workspace) -> tuple[Revision, ...]:
         recipe: ledger.get(recipe, Snapshot)
         for recipe in {opened.recipe for opened in history.opened.values()}
     }
-    revisions: list[Revision] = []
-    previous = None
-    for name, opened in history.opened.items():
-        snapshot = snapshots[opened.recipe]
-        if snapshot.operators != previous:
-            operators, note = snapshot.document.get("operators", {}), notes.get(opened.recipe, "")
-            revisions.append(Revision(operators=operators, note=note, candidates=()))
-        revisions[-1] = attrs.evolve(revisions[-1], candidates=(*revisions[-1].candidates, name))
-        previous = snapshot.operators
+    revisions = []
+    for _, group in groupby(history.opened.values(), lambda it: snapshots[it.recipe].operators):
+        made = list(group)
+        revision = Revision(
+            operators=snapshots[made[0].recipe].document.get("operators", {}),
+            note=notes.get(made[0].recipe, ""),
+            candidates=tuple(each.candidate for each in made),
+        )
+        revisions.append(revision)
     return tuple(revisions)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from rsihub.base.records import SEED, Split
 from rsihub.evidence.measurement import evaluations_section
-from rsihub.evidence.sections import Figure, Row, Section, cost, dollars, number, percent, points
+from rsihub.evidence.sections import Figure, Row, Section, dollars, number, percent, points, times
 from rsihub.slots.results import Table
 
 if TYPE_CHECKING:
@@ -59,14 +59,19 @@ def _remarks(report: Report) -> Iterator[str]:
     if origin := report.origin:
         yield f"The seed is {origin.candidate} of {origin.workspace} ({origin.commit:.12})."
     if report.opened > (1 if gain else 0):
-        times = "once" if report.opened == 1 else f"{report.opened} times"
         yield (
-            f"The sealed split was opened {times}. "
+            f"The sealed split was opened {times(report.opened)}. "
             + (
                 "The interval's lower end allows for each earlier chance of a false gain."
                 if gain and gain.chance > 1
                 else "If a look at it steered a later choice, confirm the result on fresh tasks."
             )
+        )
+    if names := report.renewed:
+        yield (
+            f"The gate scores of {', '.join(names[:5])}{', ...' * (len(names) > 5)} were measured "
+            "again, as `read`, `env`, an endpoint or `trial_usd` had changed. Candidates that had "
+            "not been accepted keep their scores from before."
         )
     yield from report.unscored
     if gain is None:
@@ -86,8 +91,7 @@ def _remarks(report: Report) -> Iterator[str]:
 
 
 def on_the_looks(tasks: int, repetitions: int, ending: str) -> str:
-    times = "once" if repetitions == 1 else f"{repetitions} times"
-    return f"Each side ran {tasks:,} tasks {times}{_ENDINGS[ending]}."
+    return f"Each side ran {tasks:,} tasks {times(repetitions)}{_ENDINGS[ending]}."
 
 
 def _splits(report: Report) -> Section:
@@ -165,7 +169,7 @@ def _spending(report: Report) -> Iterator[Section]:
     rows: list[Row] = [
         (
             role,
-            cost(spent),
+            spent.figure,
             *map(number, (spent.calls, spent.input_tokens, spent.output_tokens)),
             number(seconds, ",.1f"),
         )

@@ -9,7 +9,6 @@ from typing import TypeAlias
 import attrs
 
 from rsihub.base.text import table
-from rsihub.evidence.workspace.summary import Cost
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&#~$@]|(?<=:)/|(?<=www)\.")
 
@@ -55,8 +54,8 @@ def dollars(usd: float | None) -> Figure:
     return Figure(usd, "unknown" if usd is None else f"${usd:,.{4 if 0 < usd < 0.01 else 2}f}")
 
 
-def cost(spent: Cost) -> Figure:
-    return Figure(spent.usd, str(spent))
+def times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
 
 
 def as_text(sections: Sequence[Section]) -> str:

@@ -8,6 +8,8 @@ import attrs
 
 from rsihub.archive import events
 from rsihub.archive.ledger import Ledger, Sum
+from rsihub.archive.reading import StoredRun
+from rsihub.base.records import SEALED
 from rsihub.evidence.workspace.summary import Cost
 
 
@@ -30,6 +32,12 @@ class TrialSpend:
     usd: float | None
     """The part of the agent's and the scorer's cost that their scored attempts took."""
     seconds: float
+
+
+def search_trials_used(run: StoredRun) -> int:
+    """What counts against `budget.search_trials`."""
+    totals, sealed = run.standing.totals, run.ledger.entries(events.Tried, candidate=SEALED)
+    return totals.trials_run + totals.trials_unscored - sum(not it.event.regraded for it in sealed)
 
 
 def spending_of(

@@ -8,6 +8,8 @@ import attrs
 from rsihub.archive import events
 from rsihub.archive.events import RunState, Totals
 from rsihub.base.records import Outcome, Reason, Split, Status
+from rsihub.base.text import counted
+from rsihub.evidence.sections import Figure, dollars
 
 _CLOSURES = {
     Reason.SURFACE: ("edit not allowed", "Its edit broke the rules of `[surface]`."),
@@ -107,12 +109,16 @@ class Cost:
             unknown_calls=totals.unpriced_calls + totals.cut_calls,
         )
 
+    @property
+    def figure(self) -> Figure:
+        return Figure(self.usd, str(self))
+
     def __str__(self) -> str:
-        dollars = f"${self.known_usd:,.{4 if 0 < self.known_usd < 0.01 else 2}f}"
+        known = str(dollars(self.known_usd))
         if not self.unknown_calls:
-            return dollars
-        unknown = f"{self.unknown_calls} call{'s' * (self.unknown_calls != 1)} of unknown cost"
-        return f"{dollars} plus {unknown}" if self.known_usd else unknown
+            return known
+        unknown = f"{counted(self.unknown_calls, 'call')} of unknown cost"
+        return f"{known} plus {unknown}" if self.known_usd else unknown
 
 
 @attrs.frozen(kw_only=True)
