@@ -7,6 +7,7 @@ import pytest
 import rsihub
 from rsihub.testing import Say, ScriptedModel
 from rsihub.testing.experiment import prompts, shell
+from tests.evidence.test_sequential import with_spare_rows
 
 ALL = " ".join(f"q{number}" for number in range(14))
 
@@ -126,3 +127,15 @@ def test_finished_runs_are_paired_by_task_whatever_the_order_of_the_rows(experim
     (method,) = rsihub.compare(*runs).methods
 
     assert method.gain.interval == pytest.approx(rsihub.report(runs[0]).sealed.interval)
+
+
+def test_each_run_takes_the_whole_sealed_split_and_no_more(experiment):
+    made = with_spare_rows(experiment)
+    result = rsihub.compare(made.recipe, seeds=[1])
+    fixed = made.folder / "runs/recipe-comparison" / result.runs[0].workspace
+
+    assert sum(trial.split == "sealed" for trial in rsihub.open(fixed).trials) == 2 * 6
+
+    mixed = rsihub.compare(fixed, made.run().folder)
+    assert mixed.tasks == 6
+    assert any("Not every run scored" in note for note in mixed.sections()[0].notes)

@@ -46,6 +46,8 @@ class ComparedRun:
     """The champion's score."""
     gain: stats.Estimate | None = None
     """Over this run's own trials of the seed agent, as its report gives it."""
+    metric: str = "mean"
+    """Of `gain` alone."""
     opened: int = 0
     trials: int = 0
     usd: float | None = None
@@ -80,7 +82,9 @@ class Comparison:
 
     format: int = 1
     tasks: int
-    """The sealed tasks, or 0 before any run has a result."""
+    """The sealed tasks that every run scored, or 0 before any run has a result."""
+    unshared: int = 0
+    """Those that only some of them scored."""
     budget: Data
     """The `[budget]` of each run."""
     baseline: float | None
@@ -96,6 +100,8 @@ class Comparison:
     @property
     def conclusion(self) -> str:
         """Which method is best, and whether that is established."""
+        if not self.methods and self.unshared:
+            return "The runs have no sealed task in common."
         if not self.methods:
             return "No run has a sealed result yet."
         best = max(self.methods, key=lambda each: each.sealed)
@@ -170,6 +176,13 @@ class Comparison:
                 f"The seed agent scores {percent(self.baseline)} on the {self.tasks} sealed tasks. "
                 "Gains are in points, with intervals over seeds and tasks."
             )
+        if self.unshared:
+            yield (
+                f"Not every run scored {self.unshared:,} of the sealed tasks, so those are left "
+                "out. With `repetitions` set in [evaluator], each run takes the whole split."
+            )
+        for metric in sorted({run.metric for run in self.runs} - {"mean"}):
+            yield f"Methods are ranked by mean score. Only each run's own gain is in {metric}."
         if any(method.runs == 1 for method in self.methods):
             yield "One run does not show how a method's runs vary. Give each two seeds or more."
         for run in self.runs:
@@ -188,18 +201,26 @@ def _estimate(gain: stats.Estimate | None) -> Row:
 
 def summarise(
     runs: Sequence[ComparedRun],
-    scores: Mapping[ComparedRun, tuple[Sequence[float], Sequence[float]]],
+    scores: Mapping[ComparedRun, Mapping[str, tuple[float, float]]],
     budget: Data,
 ) -> Comparison:
     """`scores` has the seed's and the champion's sealed scores by task, for each finished run."""
+    every = {task for own in scores.values() for task in own}
+    # A task that one run lacks is left out of all, or they could not be paired.
+    shared = sorted(every.intersection(*scores.values()))
+
+    def side(run: ComparedRun, index: int) -> list[float]:
+        return [scores[run][task][index] for task in shared]
+
     groups: dict[str, list[ComparedRun]] = {}
-    for run in scores:
+    for run in scores if shared else ():
         groups.setdefault(run.method, []).append(run)
     # One baseline for all, so that its noise cannot favour a method.
-    seed = stats.by_task([before for before, _ in scores.values()])
-    champions = {name: [scores[run][1] for run in group] for name, group in groups.items()}
+    seed = stats.by_task([side(run, 0) for run in scores])
+    champions = {name: [side(run, 1) for run in group] for name, group in groups.items()}
     return Comparison(
-        tasks=len(seed),
+        tasks=len(shared),
+        unshared=len(every) - len(shared),
         budget=budget,
         baseline=fmean(seed) if seed else None,
         methods=tuple(

@@ -120,25 +120,16 @@ def read_runs(entrants: Sequence[Entrant], output: Path, budget: Data) -> Compar
         if found.sealed and found.state is events.RunState.FINISHED:
             sealed = found.split(Split.SEALED)
             gain = stats.Estimate(mean=found.sealed.mean, interval=found.sealed.interval)
-            run = attrs.evolve(run, sealed=sealed.champion.score, gain=gain)
+            run = attrs.evolve(
+                run, sealed=sealed.champion.score, gain=gain, metric=found.sealed.metric
+            )
             scores[run] = {
                 row.task: (row.seed or 0.0, row.champion or 0.0) for row in sealed.scores
             }
         else:
             run = attrs.evolve(run, problem=status.message or f"it is {found.state}.")
         runs.append(run)
-    # A task that one run had to leave out is left out of all, or they could not be paired.
-    shared = sorted(
-        task
-        for task in next(iter(scores.values()), ())
-        if all(task in each for each in scores.values())
-    )
-    sides = {
-        run: ([own[t][0] for t in shared], [own[t][1] for t in shared])
-        for run, own in scores.items()
-        if shared
-    }
-    return summarise(runs, sides, budget)
+    return summarise(runs, scores, budget)
 
 
 def comparison_now(folder: Path) -> Comparison:

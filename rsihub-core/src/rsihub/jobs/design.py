@@ -153,7 +153,7 @@ def _slug(name: str) -> str:
 
 
 def _spent(folder: Path) -> dict[str, float]:
-    found = report(folder)
+    found = report(folder, roles=False)
     trials = found.trials.run + found.trials.unscored
     return {"usd": found.cost.known_usd, "trials": trials, "hours": found.seconds / 3600}
 
@@ -177,6 +177,8 @@ def _recipe(method: Method, seed: int, share: Data, hidden: Sequence[Path]) -> R
     split_seed = own.experiment.seed if own.tasks.split_seed is None else own.tasks.split_seed
     caps = {key: min(cap, getattr(own.budget, key) or cap) for key, cap in share.items()}
     changes = {"experiment": {"seed": seed}, "tasks": {"split_seed": split_seed}, "budget": caps}
+    # Set, it gives one look at the sealed split. Runs that stopped at will would share few tasks.
+    changes["evaluator"] = {"repetitions": own.evaluator.repetitions}
     recipe = load_recipe(method.path, overlay(method.document, changes))
     return attrs.evolve(recipe, tasks=attrs.evolve(recipe.tasks, hide=(*own.tasks.hide, *hidden)))
 
