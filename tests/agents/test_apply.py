@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import pytest
@@ -74,13 +75,26 @@ def test_a_later_commit_is_never_undone_in_silence(project, tmp_path):
 
 def test_a_run_that_went_on_from_another_brings_the_edits_of_both(project, tmp_path):
     project.run()
-    project.change(experiment={"start_from": "workspace", "generations": 0})
-    rsihub.run(project.recipe, project.folder / "second")
+    project.change(
+        experiment={"start_from": "workspace", "generations": 0}, surface={"include": ["*.md"]}
+    )
+    rsihub.run(project.recipe, second := project.folder / "second")
+    project.write("agent/prompt.md", "a colleague's\n")
+    git(tmp_path, "commit", "-qam", "Later")
 
-    rsihub.apply(project.folder / "second", "better")
+    with pytest.raises(rsihub.UsageError, match="has changed since the run began"):
+        rsihub.apply(second, "better")
+    rsihub.apply(second, "better", onto="HEAD~")
 
-    assert git(tmp_path, "show", f"better:{INSIDE}/prompt.md") == CHANGED["prompt.md"]
+    for name, data in CHANGED.items():
+        assert git(tmp_path, "show", f"better:{INSIDE}/{name}") == data
     assert b"old.md" not in git(tmp_path, "ls-tree", "-r", "better")
+
+    shutil.rmtree(project.workspace)
+    alone = rsihub.apply(second, "alone", onto="HEAD~")
+
+    assert alone.files == (f"{INSIDE}/né w.md", f"{INSIDE}/prompt.md")
+    assert "is gone" in alone.message
 
 
 def test_the_diff_applies_at_the_root_and_in_the_subfolder(project, tmp_path):

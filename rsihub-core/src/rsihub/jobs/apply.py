@@ -3,17 +3,21 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
 import attrs
 
+from rsihub.archive.events import Created
 from rsihub.archive.reading import has_run
-from rsihub.archive.trees import LINK, Blob
+from rsihub.archive.trees import LINK, Blob, Content, Tree, changed_paths
 from rsihub.base.errors import UsageError
 from rsihub.base.strict import make_converter
 from rsihub.base.surface import Surface
+from rsihub.evidence.sections import points
 from rsihub.evidence.workspace.reader import Workspace
 from rsihub.recipe.paths import to_path
 
@@ -116,7 +120,7 @@ def apply(
 
     `agent` is the agent's folder, if it has moved. Raises UsageError.
     """
-    with Workspace(Path(workspace)) as run:
+    with Workspace(Path(workspace)) as run, ExitStack() as stack:
         folder = Path(agent) if agent else _named_by(run, "target", "path")
         try:
             home = _Home(folder)
@@ -126,8 +130,11 @@ def apply(
                 "`rsihub export`."
             ) from None
         parent = home.git("rev-parse", "--verify", "--end-of-options", f"{onto}^{{commit}}")
-        changes, others = _changes(run, home, home.files(parent), onto)
-        message = _message(run, home.prefix, others)
+        runs = [run]
+        while earlier := _origin_of(runs[-1]):
+            runs.append(stack.enter_context(Workspace(earlier)))
+        changes, others = _changes(runs, home, home.files(parent), onto)
+        message = _message(runs, home.prefix, others)
     commit = home.commit(parent, changes, message)
     home.git("branch", "--no-track", "--", branch, commit)
     return Applied(
@@ -139,30 +146,48 @@ def apply(
     )
 
 
-def _changes(
-    run: Workspace, home: _Home, theirs: Mapping[str, Blob], onto: str
-) -> tuple[dict[str, Blob | None], list[str]]:
-    """What to commit, and some other files in which the result is not what was measured."""
-    read = run.repository.read
-    seed, champion = (run.repository.files(run.tree(each)) for each in ("seed", "champion"))
+def _origin_of(run: Workspace) -> Path | None:
+    """The workspace that it started from, unless that is gone or another run has its place."""
+    origin, snapshot = run.created.origin, run.snapshot()
+    if not (origin and snapshot and "start_from" in snapshot.document.get("experiment", {})):
+        return None
+    if not has_run(folder := _named_by(run, "experiment", "start_from")):
+        return None
+    with Workspace(folder) as earlier:
+        champion = earlier.standing.committed.get(origin.candidate)
+        then, now = (next(each.ledger.entries(Created)).time for each in (earlier, run))
+    return folder if champion and champion.commit == origin.commit and then < now else None
 
-    def is_committed(path: str, blob: Blob | None) -> bool:
-        if not blob or path not in theirs:
-            return blob == theirs.get(path)
+
+def _changes(
+    runs: Sequence[Workspace], home: _Home, theirs: Mapping[str, Blob], onto: str
+) -> tuple[dict[str, Blob | None], list[str]]:
+    """What to commit, and some other files in which the result is not what was measured.
+
+    `runs` are the champion's own and those before it, whose edits are a part of the champion.
+    """
+    run, read = runs[0], runs[0].repository.read
+    champion = run.repository.files(run.tree("champion"))
+    replaced = _replaced(runs, champion)
+
+    def is_committed(path: str, content: Content | None) -> bool:
+        if not content or path not in theirs:
+            return not content and path not in theirs
         sha = theirs[path].sha
-        return sha == blob.sha or sha == home.sha(path, blob.mode, read(blob.sha))
+        return sha == content.blob.sha or sha == home.sha(path, *content)
 
     def is_known(path: str) -> bool:
-        """Whether the run saw what the commit has there, or uncommitted edits that build on it."""
-        file = home.folder / path
-        is_at_hand = path in seed and file.is_file() and file.read_bytes() == read(seed[path].sha)
-        return is_at_hand or any(is_committed(path, side.get(path)) for side in (seed, champion))
+        """Whether a run saw what the commit has there, or uncommitted edits that build on it."""
+        file, seeds = home.folder / path, replaced[path]
+        is_at_hand = file.is_file() and file.read_bytes() in (it.data for it in seeds if it)
+        versions = (*seeds, _content(run, champion.get(path)))
+        return is_at_hand or any(is_committed(path, version) for version in versions)
 
-    paths = {path for path in {*seed, *champion} if seed.get(path) != champion.get(path)}
-    if run.created.origin and (snapshot := run.snapshot()):
-        # Its seed was another run's champion, whose edits are a part of this one.
+    paths = set(replaced)
+    if runs[-1].created.origin and (snapshot := run.snapshot()):
+        # The first of the runs is gone, and with it the files that the edits began from.
         surface = make_converter().structure(snapshot.document.get("surface", {}), Surface)
-        paths |= set(filter(surface.allows, {*champion, *_earlier_paths(run)}))
+        paths |= set(filter(surface.allows, champion))
     elif not paths:
         raise UsageError(f"{run.folder}: the seed is the champion, so there is nothing to apply.")
     elif moved := [path for path in sorted(paths) if not is_known(path)]:
@@ -178,25 +203,30 @@ def _changes(
             changes[path] = new
     if not changes:
         raise UsageError(f"{onto} of {home.root} holds the champion already.")
-    others = (p for p, blob in champion.items() if p not in paths and not is_committed(p, blob))
+    unlike = (p for p, blob in champion.items() if p not in paths and blob != theirs.get(p))
+    others = (p for p in unlike if not is_committed(p, _content(run, champion[p])))
     return changes, list(islice(others, _MOST_NAMED))
 
 
-def _earlier_paths(run: Workspace) -> set[str]:
-    """The paths that the runs before this one began with, which their edits may have deleted."""
-    if not run.created.origin:
-        return set()
-    if not has_run(folder := _named_by(run, "experiment", "start_from")):
-        raise UsageError(f"{run.folder} started from {folder}, which is gone. Put it back.")
-    with Workspace(folder) as earlier:
-        return {*earlier.repository.files(earlier.tree("seed")), *_earlier_paths(earlier)}
+def _replaced(runs: Sequence[Workspace], champion: Tree) -> dict[str, list[Content | None]]:
+    """By path, what their seeds held where the champion differs. None is no file."""
+    replaced = defaultdict(list)
+    for run in runs:
+        seed = run.repository.files(run.tree("seed"))
+        for path in changed_paths(seed, champion):
+            replaced[path].append(_content(run, seed.get(path)))
+    return replaced
 
 
-def _message(run: Workspace, prefix: str, others: list[str]) -> str:
-    summary = run.status()
+def _content(run: Workspace, blob: Blob | None) -> Content | None:
+    return blob and Content(blob.mode, run.repository.read(blob.sha))
+
+
+def _message(runs: Sequence[Workspace], prefix: str, others: list[str]) -> str:
+    run, summary = runs[0], runs[0].status()
     lines = [f"Apply RSIHub's champion to {prefix.rstrip('/') or 'the agent'}", ""]
     if sealed := summary.sealed:
-        low, high = (f"{100 * end:+.1f}" for end in sealed.interval)
+        low, high = map(points, sealed.interval)
         lines += [
             f"Verdict: {sealed.verdict}",
             f"Sealed: seed {sealed.seed:.3f}, champion {sealed.champion:.3f} on {sealed.tasks} "
@@ -206,6 +236,13 @@ def _message(run: Workspace, prefix: str, others: list[str]) -> str:
     else:
         lines.append("Verdict: none, as it has not been compared on the sealed split")
     lines.append(f"Run: {run.folder.resolve().name}, candidate {summary.champion}")
+    if runs[-1].created.origin:
+        lines += [
+            "",
+            "A run that it started from is gone. So each file on the surface is the",
+            "champion's, whatever later commits did to it, and any that the earlier run",
+            "deleted is still here.",
+        ]
     if others:
         lines += ["", "It was measured with other contents of files such as:"]
         lines += [f"  {prefix}{path}" for path in others]
