@@ -9,6 +9,7 @@ import pytest
 import rsihub
 from rsihub.testing import AGENT, prompts
 from tests.evidence.test_sequential import with_spare_rows
+from tests.integrity.test_verify import Forger
 
 NOMINATES = """
     import attrs, rsihub
@@ -114,6 +115,13 @@ def test_the_advice_keeps_a_raised_budget_from_a_search_that_would_spend_it(expe
     assert made.run(1).status().sealed.tasks > 6
 
 
+def test_a_search_that_has_used_its_own_cap_needs_no_such_advice(experiment):
+    made = with_spare_rows(experiment, budget={"trials": 12 + 13 + 12, "search_trials": 12 + 13})
+    advice = rsihub.report(made.run(50)).sealed.advice
+
+    assert advice.text.endswith("run the same command again.")
+
+
 @pytest.fixture
 def helped(experiment, tmp_path):
     """After one generation. Its agent also knows what `notes` says, and fails if that is empty."""
@@ -150,6 +158,24 @@ def test_a_child_need_not_beat_a_score_that_could_no_longer_be_had(helped, kille
     assert (scores(run), run.champion.id) == ([0, 0.2, 0.4], "c2")
     assert "40.0% against 20.0%" in run.champion.detail
     assert run.verify(replay=10).problems == ()
+
+
+def test_a_renewal_is_reported_and_verified_and_what_it_outdated_is_not_replayed(helped):
+    made, note = helped
+    note("s1")
+    with made.run(2) as run:
+        remarks = rsihub.report(run).sections()[0].notes
+        audit = run.verify(replay=99)
+
+    assert any("gate scores of c0, c1 were measured again" in each for each in remarks)
+    assert (audit.problems, audit.replay.trials) == ((), 3 * 5 + 2)
+    forger = Forger(made.workspace)
+    forger.edit_artifact(forger.find("Renewed", candidate="c0"), "view", status="rejected")
+    forger.find("Renewed", candidate="c1")["score"] = 0.3
+    assert [each.partition(": ")[2] for each in forger.save().verify().problems] == [
+        "c0 was shown to operators with another result",
+        "the new score of c1 is not that of its evaluation",
+    ]
 
 
 def test_a_change_that_moves_no_score_costs_one_evaluation(helped):
@@ -273,6 +299,7 @@ def test_a_run_goes_on_when_the_one_that_it_started_from_is_gone(experiment):
     run = rsihub.run(*paths)
 
     assert (run.seed.score, run.champion.score, run.verify(replay=1).problems) == (0.5, 1, ())
+    assert rsihub.check(*paths).inherited.origin.candidate == "c1"
     with pytest.raises(rsihub.UsageError, match="is not a workspace"):
         rsihub.run(paths[0], made.folder / "third")
 

@@ -1,11 +1,11 @@
 """`rsihub ab`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 import rsihub
+from rsihub.cli.output import PATH
 from rsihub.cli.report import format_options, present
 
 
@@ -15,7 +15,7 @@ from rsihub.cli.report import format_options, present
 @click.option(
     "--recipe",
     required=True,
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="The tasks, the scorer and how to run.",
 )
 @click.option(

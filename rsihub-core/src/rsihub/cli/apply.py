@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import rsihub
-from rsihub.cli.output import json_option, print_json, say, workspace_argument
+from rsihub.cli.output import PATH, json_option, print_json, say, workspace_argument
 
 
 @click.command()
@@ -15,7 +15,7 @@ from rsihub.cli.output import json_option, print_json, say, workspace_argument
 @click.option(
     "--agent",
     metavar="FOLDER",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="The agent's folder, if it is no longer at the recipe's target.path.",
 )
 @json_option

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from rsihub.cli.output import print_json, say
+from rsihub.cli.output import PATH, print_json, say
 
 
 @click.command("new-plugin")
-@click.argument("folder", metavar="NAME", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="NAME", type=PATH)
 def new_plugin(folder: Path) -> None:
     """Write a plugin to start from, with its tests, in the folder NAME."""
     from rsihub.scaffold.plugin import write_plugin

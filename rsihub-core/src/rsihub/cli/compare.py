@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 import rsihub
-from rsihub.cli.output import one_line, printable
+from rsihub.cli.output import PATH, one_line, printable
 from rsihub.cli.report import format_options, present
+from rsihub.jobs.places import default_folder
 
 if TYPE_CHECKING:
     from rsihub.archive.events import Event
@@ -17,15 +18,13 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument(
-    "sources", metavar="RECIPE...|DIR...", nargs=-1, required=True, type=click.Path(path_type=Path)
-)
+@click.argument("sources", metavar="RECIPE...|DIR...", nargs=-1, required=True, type=PATH)
 @click.option("--seeds", metavar="N", type=int, help="Run seeds 1 to N. By default 3.")
 @click.option(
     "--output",
     "-o",
     metavar="DIR",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="Where runs, tables and plot are kept. By default runs/NAME-comparison.",
 )
 @format_options
@@ -34,7 +33,7 @@ def compare(
 ) -> None:
     """Run recipes over several seeds and rank them, or rank finished runs."""
     from rsihub.evidence.comparison import RESULT
-    from rsihub.jobs.compare import default_output
+    from rsihub.jobs.compare import SUFFIX
 
     if len(sources) == 1 and (sources[0] / RESULT).is_file():
         if seeds is not None or output:
@@ -47,7 +46,8 @@ def compare(
     result = rsihub.compare(*sources, output=output, listeners=[_progress], **settings)
     present(result, form)
     if output or sources[0].is_file():
-        click.echo(f"The tables and plot are in {output or default_output(sources[0])}.", err=True)
+        folder = output or default_folder(sources[0], SUFFIX)
+        click.echo(f"The tables and plot are in {folder}.", err=True)
     if not result.complete:
         raise rsihub.RSIHubError("Some runs have no result. Mend the cause, and run this again.")
 

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING
 import click
 
 from rsihub.base.errors import UsageError
+from rsihub.cli.output import PATH
 
 if TYPE_CHECKING:
     from rsihub.recipe.model import Caps
 
-_PATH = click.Path(path_type=Path)
 _MAX_PROMPT_BYTES = 10_000_000
 
 
 @click.command()
-@click.argument("folder", metavar="[DIR]", type=_PATH, default=".")
-@click.option("--prompt", type=_PATH, metavar="FILE", help="The system prompt to start from.")
+@click.argument("folder", metavar="[DIR]", type=PATH, default=".")
+@click.option("--prompt", type=PATH, metavar="FILE", help="The system prompt to start from.")
 @click.option(
     "--tasks",
-    type=_PATH,
+    type=PATH,
     metavar="PATH",
     help="A CSV, JSON, Excel or Parquet table, or a folder of container tasks.",
 )
@@ -38,11 +38,11 @@ _MAX_PROMPT_BYTES = 10_000_000
 @click.option("--files", metavar="COLS", help="The columns that name each task's files.")
 @click.option("--sheet", metavar="NAME", help="The workbook's sheet, if several would fit.")
 @click.option("--scorer", metavar="NAME", help="How to score: exact (default), or another.")
-@click.option("--rubric", type=_PATH, metavar="FILE", help="What a model should judge answers by.")
-@click.option("--agent", "own", type=_PATH, metavar="FOLDER", help="Your own application.")
+@click.option("--rubric", type=PATH, metavar="FILE", help="What a model should judge answers by.")
+@click.option("--agent", "own", type=PATH, metavar="FOLDER", help="Your own application.")
 @click.option("--entry", metavar="MODULE:FUNCTION", help="Its function that answers a task.")
 @click.option("--surface", metavar="PATTERN", multiple=True, help="Its files that may change.")
-@click.option("--python", type=_PATH, metavar="FILE", help="Its interpreter, if not the nearest.")
+@click.option("--python", type=PATH, metavar="FILE", help="Its interpreter, if not the nearest.")
 def init(
     folder: Path,
     prompt: Path | None,

@@ -8,7 +8,7 @@ import click
 
 import rsihub
 from rsihub.base.text import table
-from rsihub.cli.output import json_option, one_line, print_json, say, workspace_argument
+from rsihub.cli.output import PATH, json_option, one_line, print_json, say, workspace_argument
 
 
 @click.command()
@@ -102,7 +102,7 @@ def diff(
 
 @click.command()
 @workspace_argument
-@click.argument("destination", metavar="DEST", type=click.Path(path_type=Path))
+@click.argument("destination", metavar="DEST", type=PATH)
 @click.option("--candidate", metavar="ID", default="champion", help="By default the champion.")
 @json_option
 def export(folder: Path, destination: Path, candidate: str, as_json: bool) -> None:
@@ -129,7 +129,7 @@ def export(folder: Path, destination: Path, candidate: str, as_json: bool) -> No
 )
 @click.option(
     "--recipe",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="Check against this recipe's tasks and scorer. By default a replay takes the run's own.",
 )
 @json_option

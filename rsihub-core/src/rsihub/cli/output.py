@@ -6,9 +6,18 @@ from pathlib import Path
 
 import click
 
+PATH = click.Path(path_type=Path)
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-recipe_argument = click.argument("recipe", type=click.Path(path_type=Path))
-workspace_argument = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+recipe_argument = click.argument("recipe", type=PATH)
+workspace_argument = click.argument("folder", metavar="DIR", type=PATH)
+workspace_option = click.option(
+    "--workspace",
+    "-w",
+    metavar="DIR",
+    type=PATH,
+    help="Where the run is kept. By default runs/NAME beside the recipe NAME.toml.",
+)
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -1,5 +1,6 @@
 """`rsihub check` and `rsihub run`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,19 +8,11 @@ import click
 
 import rsihub
 from rsihub.base.text import table
-from rsihub.cli.output import json_option, print_json, recipe_argument, say
+from rsihub.cli.output import json_option, print_json, recipe_argument, say, workspace_option
+from rsihub.jobs.places import default_folder
 
 if TYPE_CHECKING:
     from rsihub.search.preflight import Plan
-
-workspace_option = click.option(
-    "--workspace",
-    "-w",
-    metavar="DIR",
-    type=click.Path(path_type=Path),
-    help="Where the run is kept. By default runs/NAME beside the recipe NAME.toml.",
-)
-
 
 _MOST_NAMES = 20
 _HOW_TO_GRANT = "To lend one to trials, add its path to `read` in [target]. To store it, track it."
@@ -41,12 +34,9 @@ def _spare(plan: "Plan") -> str:
     )
 
 
-def default_workspace(recipe: Path) -> Path:
-    return recipe.parent / "runs" / recipe.stem
-
-
 @click.command()
 @recipe_argument
+@workspace_option
 @click.option(
     "--try",
     "count",
@@ -55,9 +45,9 @@ def default_workspace(recipe: Path) -> Path:
     help="Also run and pay for N train trials, and work out what the whole run will cost.",
 )
 @json_option
-def check(recipe: Path, count: int | None, as_json: bool) -> None:
+def check(recipe: Path, workspace: Path | None, count: int | None, as_json: bool) -> None:
     """Find a recipe's faults, with no paid call unless you add --try."""
-    plan = rsihub.check(recipe)
+    plan = rsihub.check(recipe, workspace)
     facts, text = _findings(plan)
     works = True
     if count:
@@ -66,7 +56,7 @@ def check(recipe: Path, count: int | None, as_json: bool) -> None:
 
         tried = try_out(plan, count)
         works = tried.forecast is not None
-        facts, text = facts | {"tried": tried}, f"{text}\n\n{describe(tried, plan.recipe)}"
+        facts, text = facts | {"tried": tried}, f"{text}\n\n{describe(tried, plan)}"
     if as_json:
         print_json({"ok": works, **facts})
     else:
@@ -131,7 +121,7 @@ def _findings(plan: "Plan") -> tuple[dict[str, object], str]:
 @json_option
 def run(recipe: Path, workspace: Path | None, as_json: bool) -> None:
     """Evolve an agent, or go on from where a run stopped."""
-    run_and_report(recipe, workspace or default_workspace(recipe), as_json=as_json)
+    run_and_report(recipe, workspace or default_folder(recipe), as_json=as_json)
 
 
 def run_and_report(recipe: Path, workspace: Path, *, as_json: bool) -> None:
@@ -148,4 +138,4 @@ def run_and_report(recipe: Path, workspace: Path, *, as_json: bool) -> None:
         changed = any(each.parents for each in summary.candidates if each.id == summary.champion)
         what, command = ("the change", "diff") if changed else ("what was tried", "log")
         status = status_of(rsihub.open(workspace))
-        say(f"{status}\n\nSee {what} with `rsihub {command} {workspace}`.")
+        say(f"{status}\n\nSee {what} with `rsihub {command} {shlex.quote(str(workspace))}`.")

@@ -6,8 +6,8 @@ import click
 
 import rsihub
 from rsihub.cli.approve import Asker
-from rsihub.cli.output import json_option, print_json, recipe_argument, say
-from rsihub.cli.run import default_workspace, workspace_option
+from rsihub.cli.output import PATH, json_option, print_json, recipe_argument, say, workspace_option
+from rsihub.jobs.places import default_folder
 
 
 def _instructions(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -25,7 +25,7 @@ def _instructions(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     "--operators",
     "revision",
     metavar="FILE",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="A TOML file whose [operators] are laid over the recipe's for this step.",
 )
 @click.option("--note", default="", metavar="TEXT", help="Why the operators were revised.")
@@ -45,7 +45,7 @@ def step(
     """Make one candidate, and print the outcome for an outer agent."""
     from rsihub.recipe.document import read_document
 
-    folder = workspace or default_workspace(recipe)
+    folder = workspace or default_folder(recipe)
     # No progress is shown, as it names gate tasks.
     listeners = [Asker(folder)]
     if finish:
@@ -70,7 +70,7 @@ def drive(recipe: Path, workspace: Path | None, model: str | None, as_json: bool
     from rsihub.cli.describe import status_of
     from rsihub.cli.progress import progress
 
-    folder = workspace or default_workspace(recipe)
+    folder = workspace or default_folder(recipe)
     with progress(folder) as show:
         run = rsihub.drive(recipe, folder, model=model, listeners=[show, Asker(folder)])
     print_json(run.status()) if as_json else say(status_of(run))

@@ -8,9 +8,16 @@ import click
 
 import rsihub
 from rsihub.base.text import table
-from rsihub.cli.output import json_option, one_line, print_json, recipe_argument, say
-
-_PATH = click.Path(path_type=Path)
+from rsihub.cli.output import (
+    PATH,
+    json_option,
+    one_line,
+    print_json,
+    recipe_argument,
+    say,
+    workspace_option,
+)
+from rsihub.jobs.places import default_folder
 
 
 @click.group()
@@ -20,14 +27,14 @@ def tasks() -> None:
 
 @tasks.command("list")
 @recipe_argument
+@workspace_option
 @json_option
-def list_tasks(recipe: Path, as_json: bool) -> None:
+def list_tasks(recipe: Path, workspace: Path | None, as_json: bool) -> None:
     """List each task with its split. As JSON, a train task has its expected answer too."""
     from rsihub.recipe.load import load_recipe
     from rsihub.search.origin import drawn_for
 
-    loaded = load_recipe(recipe)
-    parts = drawn_for(loaded).splits
+    parts = drawn_for(load_recipe(recipe), workspace or default_folder(recipe)).splits
     every = [(split, task) for split, part in parts.items() for task in part]
     if as_json:
         print_json([_listed(split, task) for split, task in every])
@@ -47,7 +54,7 @@ def _shown(task: "rsihub.Task") -> str:
 
 @tasks.command()
 @recipe_argument
-@click.option("--against", type=_PATH, multiple=True, help="A benchmark that no task may repeat.")
+@click.option("--against", type=PATH, multiple=True, help="A benchmark that no task may repeat.")
 @click.option("--similarity", type=float, help="Shared words that make a near-duplicate: 0.8.")
 @click.option("--meaning", is_flag=True, help="Also compare by meaning, with an embedding model.")
 @click.option("--cosine", type=float, help="The similarity that is the same meaning: 0.9.")
@@ -60,9 +67,7 @@ def _shown(task: "rsihub.Task") -> str:
     "--pass-rates", type=int, metavar="K", help="Run the seed K times on each train task."
 )
 @click.option("--keep", type=(float, float), metavar="LOW HIGH", help="The pass rates to keep.")
-@click.option(
-    "--write", type=_PATH, help="Write the cleaned set to this new .jsonl file or folder."
-)
+@click.option("--write", type=PATH, help="Write the cleaned set to this new .jsonl file or folder.")
 @json_option
 def check(recipe: Path, as_json: bool, **options: Any) -> None:
     """Find broken, trivial, unstable and repeated tasks. Exits with 2 if there are any."""

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 
+from rsihub.base.records import Task
 from rsihub.base.text import counted, table
 from rsihub.cli.output import one_line
-from rsihub.jobs.tryout import CALLS_OF_AN_EDIT, EDIT, Forecast, Sample, Tryout
+from rsihub.evidence.workspace.details import TaskResult
+from rsihub.jobs.tryout import CALLS_OF_AN_EDIT, EDIT, Forecast, Tryout
 from rsihub.recipe.model import Recipe
+from rsihub.search.preflight import Plan
 from rsihub.toolkit.text import clip
 
 _REQUEST_CHARACTERS = 2000
 
 
-def describe(tried: Tryout, recipe: Recipe) -> str:
-    first = tried.samples[0]
-    turns = (f"[{who}]\n{clip(text, _REQUEST_CHARACTERS)}" for who, text in first.request)
-    request = f"The request for train task {first.task}:\n" + "\n".join(turns)
+def describe(tried: Tryout, plan: Plan) -> str:
+    turns = (f"[{who}]\n{clip(text, _REQUEST_CHARACTERS)}" for who, text in tried.request)
+    request = f"The request for train task {tried.samples[0].task}:\n" + "\n".join(turns)
     callers = [
         (each.who, each.model, "not tried" if each.calls is None else counted(each.calls, "call"))
         for each in tried.callers
@@ -22,22 +24,22 @@ def describe(tried: Tryout, recipe: Recipe) -> str:
     trials = counted(len(tried.samples), "trial")
     rows = [("Tried", f"{trials} of {tried.seconds:.1f} s, for {tried.cost}")]
     if tried.forecast:
-        rows += _forecast(tried.forecast, recipe)
+        rows += _forecast(tried.forecast, plan.recipe)
     return "\n\n".join(
         [
-            request if first.request else "The agent called no model.",
-            *(table(list(_sample(each))) for each in tried.samples),
+            request if tried.request else "The agent called no model.",
+            *(table(list(_sample(each, plan.train_tasks[each.task]))) for each in tried.samples),
             *([table([("Caller", "Model", ""), *callers])] if callers else []),
             table(rows),
         ]
     )
 
 
-def _sample(sample: Sample) -> Iterator[tuple[str, str]]:
-    yield f"Task {sample.task}", one_line(sample.input, 200)
+def _sample(sample: TaskResult, task: Task) -> Iterator[tuple[str, str]]:
+    yield f"Task {sample.task}", one_line(task.input, 200)
     yield "  Answer", one_line(sample.output, 200)
-    if sample.expected is not None:
-        yield "  Expected", one_line(sample.expected, 200)
+    if task.expected is not None:
+        yield "  Expected", one_line(task.expected, 200)
     yield "  Score", f"{sample.score:g}  {one_line(sample.feedback, 1200)}".strip()
 
 

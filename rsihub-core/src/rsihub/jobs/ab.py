@@ -1,6 +1,5 @@
 """`rsihub.ab`: whether B is better than A, with no search."""
 
-import os
 import random
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -21,12 +20,12 @@ from rsihub.base.concurrency import run_to_end
 from rsihub.base.errors import BudgetExhausted, UsageError
 from rsihub.base.records import Split, Task
 from rsihub.evidence.ab import AB, RESULT
-from rsihub.jobs.evaluate import Place, count_look, plain_plan
+from rsihub.jobs.evaluate import count_look, plain_plan
+from rsihub.jobs.places import Place, absolute, default_folder
 from rsihub.measure.duel import Duel
 from rsihub.measure.opening import open_bench
 from rsihub.measure.sequence import Conclusion, looks_of
 from rsihub.measure.sides import Scoreboard, distinct
-from rsihub.recipe.document import read_document
 from rsihub.search.origin import among, exposure_of, files_of
 from rsihub.search.preflight import Plan, check_endpoints, with_agent
 from rsihub.search.sealed import chance_of
@@ -57,10 +56,10 @@ def ab(
         raise UsageError('A margin goes with "not-worse", and lies from 0 to 1, such as 0.02.')
     if "" in (a, b):
         raise UsageError("A or B is empty. Name a folder, a git revision or a workspace for each.")
-    path = Path(os.path.abspath(recipe))
-    runs = [Path(os.path.abspath(each)) for each in (b, a) if has_run(Path(each))]
-    shelf = path.parent / "runs" / f"{path.stem}-ab"
-    plan = plain_plan(path, None, hidden=(*runs, shelf))
+    path = absolute(recipe)
+    runs = [absolute(each) for each in (b, a) if has_run(Path(each))]
+    shelf = default_folder(path, "-ab")
+    plan = plain_plan(path, hidden=(*runs, shelf))
     files = [_files(plan, each) for each in (a, b)]
     tasks, schedule = _design(plan, split, runs)
     bar = -(MARGIN if margin is None else margin) if require == "not-worse" else 0.0
@@ -124,14 +123,12 @@ def _design(plan: Plan, split: str, runs: Sequence[Path]) -> tuple[list[Task], S
             spare = [task for task in spare if task.id not in seen]
     if not own:
         raise UsageError(f"{plan.recipe.path}: the {split} split is empty. Name another.")
-    repetitions = read_document(plan.recipe.path).get("evaluator", {}).get("repetitions")
-    tasks = distinct([*own, *(() if repetitions else spare)])
-    size = len(distinct(own))
-    return tasks, Schedule(size=size, rows=len(tasks), repetitions=repetitions)
+    schedule = attrs.evolve(plan, tasks={Split.SEALED: own}, spare=spare).schedule()
+    return distinct([*own, *spare])[: schedule.rows], schedule
 
 
 def _files(plan: Plan, side: Place) -> Mapping[str, Content]:
-    folder, target = Path(os.path.abspath(side)), plan.recipe.target
+    folder, target = absolute(side), plan.recipe.target
     if has_run(folder):
         with StoredRun(folder) as run:
             return files_of(run, "champion")

@@ -1,6 +1,7 @@
 """`rsihub.questions` and `rsihub.approve`: the person's side of `core.approve`."""
 
 import os
+from pathlib import Path
 
 from rsihub.archive.answers import answer_to, give_answer
 from rsihub.archive.events import Asked
@@ -27,5 +28,4 @@ def approve(
     if candidate not in waiting:
         others = f"Waiting: {', '.join(waiting)}." if waiting else "Nothing waits there."
         raise UsageError(f'{workspace}: "{candidate}" does not wait for an answer. {others}')
-    with open(workspace) as run:
-        give_answer(run.folder, waiting[candidate], approved, note)
+    give_answer(Path(workspace), waiting[candidate], approved, note)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -16,18 +15,21 @@ from rsihub.base.errors import RSIHubError, UsageError
 from rsihub.evidence.comparison import Comparison
 from rsihub.evidence.entrants import Entrant, compare_finished, read_runs
 from rsihub.jobs.design import plan_runs, read_design
+from rsihub.jobs.places import Place, absolute, default_folder
 from rsihub.measure.opening import Pool
 from rsihub.search.preflight import Plan, check_endpoints
 from rsihub.search.run import run_plan
 
 log = logging.getLogger("rsihub")
 
+SUFFIX = "-comparison"
+
 RunListener: TypeAlias = Callable[[Entrant, Entry[Event]], None]
 
 
 def compare(
-    *sources: str | os.PathLike[str],
-    output: str | os.PathLike[str] | None = None,
+    *sources: Place,
+    output: Place | None = None,
     listeners: Sequence[RunListener] = (),
     **settings: object,
 ) -> Comparison:
@@ -38,8 +40,8 @@ def compare(
     resumes. A run that fails stops no other, and leaves the result short of `complete`. Raises
     UsageError before anything is spent, also if the conditions differ.
     """
-    paths = [Path(os.path.abspath(source)) for source in sources]
-    folder = Path(os.path.abspath(output)) if output else None
+    paths = [absolute(source) for source in sources]
+    folder = absolute(output) if output else None
     if len({path.is_dir() for path in paths}) != 1 or (paths[0].is_dir() and settings):
         raise UsageError("Name either recipes to run, or finished workspaces and no settings.")
     if folder and (folder / layout.LEDGER).exists():
@@ -50,7 +52,7 @@ def compare(
             with layout.claim(folder):
                 result.save(folder)
         return result
-    folder = folder or default_output(paths[0])
+    folder = folder or default_folder(paths[0], SUFFIX)
     design, methods = read_design(paths, settings)
     plans = plan_runs(design, methods, folder)
     for recipe in {entrant.method: plan.recipe for entrant, plan in plans.items()}.values():
@@ -59,19 +61,14 @@ def compare(
     entrants = sorted(plans, key=lambda entrant: order.index(entrant.method))
     budget = plans[entrants[0]].recipe.document["budget"]
     with layout.claim(folder):
-        read_runs(entrants, folder, budget).save(
-            folder
-        )  # So that a viewer finds it from the start.
+        # So that a viewer finds it from the start.
+        read_runs(entrants, folder, budget).save(folder)
         try:
             run_to_end(_run_all(plans, design.parallel, listeners))
         finally:
             result = read_runs(entrants, folder, budget)
             result.save(folder)
     return result
-
-
-def default_output(recipe: Path) -> Path:
-    return recipe.parent / "runs" / f"{recipe.stem}-comparison"
 
 
 async def _run_all(

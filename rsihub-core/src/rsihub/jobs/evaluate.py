@@ -1,10 +1,9 @@
 """`rsihub.evaluate`: one agent on any tasks, with any of the recipe's models, k times."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeAlias
+from typing import Any
 
 import attrs
 
@@ -21,6 +20,7 @@ from rsihub.base.records import SEALED, SEED, TOLERANCE, Split, Task
 from rsihub.evidence.measurement import Evaluation
 from rsihub.evidence.workspace.reader import Workspace
 from rsihub.evidence.workspace.summary import Cost
+from rsihub.jobs.places import Place, absolute, default_folder
 from rsihub.measure import stats
 from rsihub.measure.conditions import (
     agent_conditions,
@@ -37,8 +37,6 @@ from rsihub.recipe.tasks import read_tasks
 from rsihub.search.origin import Exposure, among, exposure_of, files_of
 from rsihub.search.preflight import Plan, check_endpoints, prepare, with_agent
 from rsihub.slots.table import SLOTS
-
-Place: TypeAlias = str | os.PathLike[str]
 
 _MAX_REPETITIONS = 1000
 
@@ -71,12 +69,13 @@ def evaluate(
             f"k must be from 1 to {_MAX_REPETITIONS}, the threshold above 0 and at most 1, and "
             "the split train, gate or sealed."
         )
-    path, named = _locate(_absolute(source), _absolute(workspace) if workspace else None)
-    folder = named or path.parent / "runs" / path.stem
-    other = _absolute(tasks) if tasks else None
-    plan = plain_plan(path, model, hidden=(folder, *filter(None, [other])))
-    plan = with_agent(plan, _absolute(agent)) if agent else plan
-    name, files, exposure = _subject(plan, folder, candidate, _absolute(agent) if agent else None)
+    path, named = _locate(absolute(source), absolute(workspace) if workspace else None)
+    folder = named or default_folder(path)
+    other = absolute(tasks) if tasks else None
+    # With one repetition in the conditions, a larger k keeps the trials of a smaller one.
+    plan = plain_plan(path, (folder, *filter(None, [other])), model=model, repetitions=1)
+    plan = with_agent(plan, absolute(agent)) if agent else plan
+    name, files, exposure = _subject(plan, folder, candidate, absolute(agent) if agent else None)
     part = Split(split or Split.GATE)
     on, plan = other.name if other else part.value, _narrowed(plan, files, part, other)
     if not (chosen := plan.tasks[part]):
@@ -124,10 +123,6 @@ def evaluate(
     return result
 
 
-def _absolute(place: Place) -> Path:
-    return Path(os.path.abspath(place))
-
-
 def _locate(source: Path, workspace: Path | None) -> tuple[Path, Path | None]:
     """The recipe, and the workspace if one was named."""
     if not source.is_dir():
@@ -138,7 +133,7 @@ def _locate(source: Path, workspace: Path | None) -> tuple[Path, Path | None]:
             f"`rsihub evaluate RECIPE --agent {source.name}`."
         )
     with Workspace(source) as run:
-        path = _absolute(run.recipe_path() or source)
+        path = absolute(run.recipe_path() or source)
     if not path.is_file():
         raise UsageError(
             f"The recipe of {source} is no longer at {path}. Name it: `rsihub evaluate RECIPE "
@@ -147,10 +142,12 @@ def _locate(source: Path, workspace: Path | None) -> tuple[Path, Path | None]:
     return path, source
 
 
-def plain_plan(path: Path, model: str | None, hidden: Sequence[Path]) -> Plan:
+def plain_plan(
+    path: Path, hidden: Sequence[Path], *, model: str | None = None, repetitions: int | None = None
+) -> Plan:
     """With no operators. The first of `hidden` is the workspace that it bears on."""
-    # With one repetition in the conditions, a larger k keeps the trials of a smaller one.
-    changes = {"evaluator": {"repetitions": 1}} | ({"target": {"model": model}} if model else {})
+    changes: dict[str, Any] = {"target": {"model": model}} if model else {}
+    changes |= {"evaluator": {"repetitions": repetitions}} if repetitions else {}
     # No operator or observer runs here, so none is imported or has to fit.
     document: dict[str, Any] = read_document(path) | {"operators": {}, "observers": []}
     document.pop("compare", None)

@@ -1,10 +1,8 @@
 """`rsihub.step` and `rsihub.finish`."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 from rsihub.archive.artifacts import Snapshot
 from rsihub.archive.events import Revised
@@ -22,14 +20,13 @@ from rsihub.base.errors import (
 from rsihub.base.records import Data, Split
 from rsihub.evidence.workspace.reader import Workspace
 from rsihub.jobs.outcome import StepOutcome, outcome_of
+from rsihub.jobs.places import Place, absolute
 from rsihub.jobs.revision import Baseline, checked
 from rsihub.recipe.document import overlay, read_document
 from rsihub.recipe.load import load_recipe
 from rsihub.search.preflight import Plan, check_endpoints
 from rsihub.search.run import adopt, sitting, stored_snapshot
 from rsihub.slots.views import Reply
-
-Place: TypeAlias = str | os.PathLike[str]
 
 _CHAT_S = 600
 
@@ -48,17 +45,15 @@ def step(
     `operators` is laid over that table. Raises UsageError for a refused revision, which costs
     nothing and changes nothing.
     """
-    with steered(recipe, workspace, operators, note) as (plan, store, seed_tree):
-        store.listeners += listeners
-        return run_to_end(one_step(plan, store, seed_tree))
+    with _steered(recipe, workspace, operators, note, listeners) as opened:
+        return run_to_end(_one_step(*opened))
 
 
 def finish(recipe: Place, workspace: Place, *, listeners: Sequence[Listener] = ()) -> Workspace:
     """End the steps: complete an open candidate, then compare seed and champion on sealed."""
-    with steered(recipe, workspace, last_operators(workspace), replace=True) as opened:
-        opened[1].listeners += listeners
+    with _as_last_revised(recipe, workspace, listeners) as opened:
         run_to_end(_finish(*opened))
-        return Workspace(opened[1].folder)
+    return Workspace(absolute(workspace))
 
 
 class Steering:
@@ -77,7 +72,7 @@ class Steering:
         with Workspace(folder) as run:
             if not run.standing.revisions:
                 return None
-        with self._opened() as (plan, store, _):
+        with _as_last_revised(*self._place) as (plan, store, _):
             history = store.history
             is_whole = len(history.opened) == len(history.views) > 1
             stop = "the sealed split has been opened" if history.unsealed else None
@@ -85,7 +80,7 @@ class Steering:
 
     def revised(self, changes: Data) -> Data:
         """The whole table with `changes` laid over it. Raises UsageError if a step would."""
-        with self._opened() as (plan, store, _):
+        with _as_last_revised(*self._place) as (plan, store, _):
             document = overlay(dict(plan.recipe.document), {"operators": dict(changes)})
             checked(plan.recipe.path, document, Baseline.of(store.ledger), store.folder)
         operators: Data = document["operators"]
@@ -93,20 +88,16 @@ class Steering:
 
     def chat(self, model: str, messages: Sequence[Data]) -> Reply:
         """A call in the run's budget. Raises BudgetExhausted if no further candidate would fit."""
-        with self._opened() as opened:
+        with _as_last_revised(*self._place) as opened:
             return run_to_end(_consult(*opened, model, messages))
 
     def step(self, operators: Data | None = None, note: str = "") -> StepOutcome:
         """`operators` is the whole table. The first step takes the recipe's own."""
-        with steered(*self._place, operators, note, replace=True) as opened:
-            opened[1].listeners += self._listeners
-            return run_to_end(one_step(*opened))
+        with _steered(*self._place, operators, note, self._listeners, replace=True) as opened:
+            return run_to_end(_one_step(*opened))
 
     def finish(self) -> Workspace:
         return finish(*self._place, listeners=self._listeners)
-
-    def _opened(self) -> AbstractContextManager[tuple[Plan, Store, str]]:
-        return steered(*self._place, last_operators(self._place[1]), replace=True)
 
 
 async def _consult(
@@ -127,28 +118,29 @@ async def _consult(
     raise refusal
 
 
-def last_operators(workspace: Place) -> Data:
-    """The `[operators]` of the latest step. Raises UsageError if there was none."""
+def _as_last_revised(
+    recipe: Place, workspace: Place, listeners: Sequence[Listener] = ()
+) -> AbstractContextManager[tuple[Plan, Store, str]]:
+    """With the `[operators]` of the latest step. Raises UsageError if there was none."""
     with Workspace(Path(workspace)) as run:
         if not (revisions := run.standing.revisions):
             raise UsageError(f"{workspace} has had no step. `rsihub run` finishes it.")
-        operators: Data = run.ledger.get(revisions[-1].recipe, Snapshot).document.get(
-            "operators", {}
-        )
-    return operators
+        operators = run.ledger.get(revisions[-1].recipe, Snapshot).document.get("operators", {})
+    return _steered(recipe, workspace, operators, "", listeners, replace=True)
 
 
 @contextmanager
-def steered(
+def _steered(
     recipe: Place,
     workspace: Place,
     operators: Data | None,
-    note: str = "",
+    note: str,
+    listeners: Sequence[Listener],
     *,
     replace: bool = False,
 ) -> Iterator[tuple[Plan, Store, str]]:
     """The checked plan, its open workspace with the revision recorded, and the seed's tree."""
-    path, folder = Path(os.path.abspath(recipe)), Path(os.path.abspath(workspace))
+    path, folder = absolute(recipe), absolute(workspace)
     baseline = None
     if has_run(folder):
         with Workspace(folder) as run:
@@ -179,10 +171,11 @@ def steered(
                         paths=tuple(named.paths),
                     )
                 )
+        store.listeners += listeners
         yield plan, store, seed_tree
 
 
-async def one_step(plan: Plan, store: Store, seed_tree: str) -> StepOutcome:
+async def _one_step(plan: Plan, store: Store, seed_tree: str) -> StepOutcome:
     history = store.history
     if history.unsealed:
         raise UsageError(

@@ -4,6 +4,7 @@ import math
 import random
 import tempfile
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,6 +16,7 @@ from rsihub.archive.ledger import Ledger
 from rsihub.archive.store import open_store
 from rsihub.base.concurrency import run_to_end
 from rsihub.base.records import SEED, Call, Outcome, Split, Task
+from rsihub.evidence.workspace.details import TaskResult
 from rsihub.evidence.workspace.summary import Cost
 from rsihub.gateway.apis import Usage
 from rsihub.gateway.prices import cost
@@ -30,19 +32,6 @@ EDIT = Usage(30_000, 4000)
 CALLS_OF_AN_EDIT = 5
 USUAL_GENERATIONS = 20
 """Of a search that says itself when it is done."""
-
-
-@attrs.frozen(kw_only=True)
-class Sample:
-    task: str
-    request: tuple[tuple[str, str], ...]
-    """Who said what, up to the model's first reply. Empty if the agent called no model."""
-    input: str
-    output: str
-    expected: str | None
-    outcome: Outcome
-    score: float
-    feedback: str
 
 
 @attrs.frozen(kw_only=True)
@@ -70,7 +59,9 @@ class Forecast:
 
 @attrs.frozen(kw_only=True)
 class Tryout:
-    samples: tuple[Sample, ...]
+    samples: tuple[TaskResult, ...]
+    request: tuple[tuple[str, str], ...]
+    """Who said what in the first, up to the model's reply. Empty if the agent called no model."""
     callers: tuple[Caller, ...]
     cost: Cost
     seconds: float
@@ -94,7 +85,8 @@ async def _try_out(plan: Plan, tasks: list[Task]) -> Tryout:
             measured = await services.bench.measure(pairs, Purpose(payer=SEED, name="try"))
         trials = measured.whole().trials
         calls = [entry.event.call for entry in store.ledger.entries(Called)]
-        samples = tuple(_sample(store.ledger, plan.train_tasks[t.task], t) for t in trials)
+        samples = tuple(TaskResult.of(trial, store.ledger) for trial in trials)
+        request = _request(store.ledger, trials[0])
         spent = Cost.of(store.history.totals)
     scoring = sum(call.seconds for call in calls if call.role == "scorer")
     seconds = fmean(trial.seconds for trial in trials) + scoring / len(trials)
@@ -102,6 +94,7 @@ async def _try_out(plan: Plan, tasks: list[Task]) -> Tryout:
     works = all(trial.outcome is Outcome.FINISHED for trial in trials)
     return Tryout(
         samples=samples,
+        request=request,
         callers=_callers(plan, calls),
         cost=spent,
         seconds=seconds,
@@ -109,22 +102,11 @@ async def _try_out(plan: Plan, tasks: list[Task]) -> Tryout:
     )
 
 
-def _sample(ledger: Ledger, task: Task, trial: Tried) -> Sample:
-    details, request = ledger.details(trial), []
-    for step in ledger.get(trial.trajectory, dict[str, Any])["steps"] if trial.trajectory else ():
-        if "metrics" in step:  # Only a real reply has them, and no worked example.
-            break
-        request.append((step["source"], step["message"]))
-    return Sample(
-        task=task.id,
-        request=tuple(request),
-        input=task.input,
-        output=details.output,
-        expected=task.expected,
-        outcome=trial.outcome,
-        score=trial.score,
-        feedback=details.feedback,
-    )
+def _request(ledger: Ledger, trial: Tried) -> tuple[tuple[str, str], ...]:
+    steps = ledger.get(trial.trajectory, dict[str, Any])["steps"] if trial.trajectory else ()
+    # Only a real reply has metrics, and no worked example.
+    sent = takewhile(lambda step: "metrics" not in step, steps)
+    return tuple((step["source"], step["message"]) for step in sent)
 
 
 def _operators_models(plan: Plan) -> dict[str, str]:
