@@ -67,10 +67,9 @@ def places(effects: Effects) -> int:
 
 
 def groups_of_failures(
-    memory: Memory, evidence: Evidence, playing: list[int], random: Generator
+    memory: Memory, evidence: Evidence, failed: list[int], playing: list[int], random: Generator
 ) -> Iterator[list[int]]:
     """One for each proposer: tasks that fail surely, and that no edit has yet been written for."""
-    failed = [task for task in memory.train if memory.tasks[task] in memory.failures]
     covered = [*chain(*memory.saw), *(task for edit in playing for task in memory.near[edit])]
     times = np.bincount(covered, minlength=len(memory.tasks))
     while failed:

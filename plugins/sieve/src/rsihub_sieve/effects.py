@@ -6,6 +6,7 @@ the fewer edits their trees differ by.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import attrs
@@ -105,6 +106,7 @@ class Evidence:
         self.telling = (squares / usual + 2) / (freedom + 2)
         """How much its scores vary, where 1 is usual. A task that never moves tells nothing."""
         self._groups = list(self._by_task())
+        self._whiteners = cache(self._make_whiteners)
 
     def _by_task(self) -> Iterator[tuple[NDArray[np.intp], Floats, Floats]]:
         """Tasks with equally many trials, to be solved at once."""
@@ -121,12 +123,12 @@ class Evidence:
     def likeliest(self) -> Shape:
         found: dict[Shape, float] = {}
         for reach in _REACHES:
-            whiteners = self._whiteners(Shape(reach))
+            whiteners = self._whiteners(reach)
             scale = sum(np.log(np.diagonal(each, axis1=1, axis2=2)).sum() for each in whiteners)
             prior = -(np.log(reach / Shape().reach) ** 2) / 2
             for focus in _FOCUSES if self._near.any() else [0.0]:
                 shape = Shape(reach, focus)
-                found[shape] = prior + scale + self._likelihood(shape, self._sums(shape, whiteners))
+                found[shape] = prior + scale + self._likelihood(shape, self._sums(shape))
         return max(found, key=found.__getitem__)
 
     def effects(self, shape: Shape) -> Effects:
@@ -141,7 +143,7 @@ class Evidence:
         return self._fit(shape._replace(displaces=False), precision)
 
     def _fit(self, shape: Shape, prior_precision: Floats) -> Effects:
-        sums = self._sums(shape, self._whiteners(shape))
+        sums = self._sums(shape)
         covariance = np.linalg.inv(sums[:-1, :-1] + prior_precision)
         mean = covariance @ sums[:-1, -1] * self._spread
         return Effects(
@@ -162,12 +164,12 @@ class Evidence:
         )
         return exposure
 
-    def _whiteners(self, shape: Shape) -> list[Floats]:
+    def _make_whiteners(self, reach: float) -> list[Floats]:
         """For each task, the matrix that makes its trials' errors independent."""
         return [
             np.linalg.inv(
                 np.linalg.cholesky(
-                    (1 - _NOISE) * (_DIFFICULTY + (1 - _DIFFICULTY) * (1 - shape.reach) ** apart)
+                    (1 - _NOISE) * (_DIFFICULTY + (1 - _DIFFICULTY) * (1 - reach) ** apart)
                     + _NOISE * np.eye(rows.shape[1])
                     # An edit may do anything on a task that its proposer saw, and gets no credit.
                     + seen
@@ -176,7 +178,7 @@ class Evidence:
             for rows, apart, seen in self._groups
         ]
 
-    def _sums(self, shape: Shape, whiteners: list[Floats]) -> Floats:
+    def _sums(self, shape: Shape) -> Floats:
         """The sums of products of the edits' weights, the level and the score."""
         holds = self._holds
         weights = holds * (1 - shape.fading) ** (
@@ -190,7 +192,7 @@ class Evidence:
             ]
         )
         sums = np.zeros((columns.shape[1],) * 2)
-        for (rows, _, _), whitener in zip(self._groups, whiteners, strict=True):
+        for (rows, _, _), whitener in zip(self._groups, self._whiteners(shape.reach), strict=True):
             white = (whitener @ columns[rows]).reshape(-1, len(sums))
             sums += white.T @ white
         return sums

@@ -24,9 +24,7 @@ class Memory:
     trials: list[tuple[int, int, float | None]] = attrs.Factory(list)
     """Tree, task and score, which a lost trial lacks."""
     failures: dict[str, str] = attrs.Factory(dict)
-    """For each train task whose latest trial fell short, that trial's id."""
-    shortfalls: dict[str, dict[str, str]] = attrs.Factory(dict)
-    """The same by tree, whatever other trees have done since."""
+    """By train task, the id of the latest trial that fell short."""
     kept: list[int] = attrs.Factory(list)
     """The edits of the champion."""
     champion: str = ""
@@ -45,6 +43,14 @@ class Memory:
     @classmethod
     def of(cls, state: dict[str, Any]) -> Self:
         return cls(**state)
+
+    def failing(self, champion: int) -> list[int]:
+        """The train tasks whose latest trial fell short, or else those on which that tree did."""
+        scored = [(tree, task, score) for tree, task, score in self.trials if score is not None]
+        latest = {task: score for _, task, score in scored}
+        own = {task for tree, task, score in scored if tree == champion and score < 1}
+        failing = [task for task in self.train if latest.get(task, 1) < 1]
+        return failing or [task for task in self.train if task in own]
 
     def save(self, state: dict[str, Any]) -> None:
         state.update(attrs.asdict(self, recurse=False))

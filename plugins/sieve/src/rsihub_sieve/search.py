@@ -94,15 +94,15 @@ class _Round:
         table.publish(ctx, memory, self._evidence.plain_effects(effects.shape))
         if self._left <= 0:
             return self._at_the_horizon()
-        champion = ctx.archive[memory.champion].tree or ""
-        memory.failures = memory.failures or dict(memory.shortfalls.get(champion, {}))
-        known, playing = len(memory.edits), self._fill(effects)
+        champion = self._place(memory.kept)
+        failing = memory.failing(champion)
+        known, playing = len(memory.edits), self._fill(effects, failing)
         picker = choices.TaskPicker(
             memory, self._evidence, self._horizon, ctx.repetitions, self._random
         )
         wanted = []
-        if not (playing and memory.failures) and self._wants_edits():
-            wanted = picker.pick(self._place(memory.kept), self._batch, picker.among(memory.train))
+        if not (playing and failing) and self._wants_edits():
+            wanted = picker.pick(champion, self._batch, picker.among(memory.train))
         if playing and not wanted:
             wanted = self._design(playing, picker, effects.shape.focus)
         was_stalled, memory.is_stalled = memory.is_stalled, len(wanted) < self._batch / 2
@@ -112,7 +112,7 @@ class _Round:
             return f"the last {self._barren()} proposals gave no new edit"
         if wanted or len(memory.edits) > known or not was_stalled:
             return None
-        if not memory.failures:
+        if not failing:
             return "no train task is left that fails"
         return None if self._wants_edits() else "its edits have no task left to be tried on"
 
@@ -155,7 +155,7 @@ class _Round:
         used, since = len(self._memory.trials), self._memory.raised_at
         return used - since < _PROPOSING * (self._horizon - since)
 
-    def _fill(self, effects: Effects) -> list[int]:
+    def _fill(self, effects: Effects, failing: list[int]) -> list[int]:
         """The edits in play: those most in doubt, and new ones where they promise more."""
         ctx, memory, places = self._ctx, self._memory, choices.places(effects)
         *doubts, of_new = choices.doubts(effects, memory.kept)
@@ -166,12 +166,12 @@ class _Round:
             time_left = max(0, 1 - len(memory.trials) / (_PROPOSING * self._horizon))
             overdue = ctx.proposals_left - math.floor(time_left * ctx.generations)
             count = min(max(count, overdue), ctx.proposals_left)
-        new = self._propose(count, staying)
+        new = self._propose(count, failing, staying)
         return [*new, *ranked][: max(places, len(new))]
 
-    def _propose(self, count: int, staying: list[int]) -> list[int]:
+    def _propose(self, count: int, failing: list[int], staying: list[int]) -> list[int]:
         ctx, memory, first = self._ctx, self._memory, len(self._memory.edits)
-        offered = choices.groups_of_failures(memory, self._evidence, staying, self._random)
+        offered = choices.groups_of_failures(memory, self._evidence, failing, staying, self._random)
         if not (groups := list(islice(offered, count))):
             return []
         shown = (tuple(memory.failures[memory.tasks[task]] for task in each) for each in groups)
@@ -224,8 +224,5 @@ class _Round:
     def _note(self, tree: int, task: int, trial: TrialScore | None) -> None:
         memory, name = self._memory, self._memory.tasks[task]
         memory.trials.append((tree, task, trial.score if trial else None))
-        if trial and name in self._ctx.train_tasks:
-            memory.failures.pop(name, None)
-            if trial.score < 1:
-                memory.failures[name] = trial.id
-                memory.shortfalls.setdefault(memory.trees[tree], {})[name] = trial.id
+        if trial and trial.score < 1 and name in self._ctx.train_tasks:
+            memory.failures[name] = trial.id
