@@ -106,6 +106,12 @@ class StandIn:
     def _add(self, edits, status=Status.ACCEPTED, **more):
         name, tree = f"c{len(self.archive)}", self._name(edits)
         self.archive[name] = SimpleNamespace(
-            id=name, generation=len(self.archive), tree=tree, summary=name, status=status, **more
+            id=name,
+            generation=len(self.archive),
+            tree=tree,
+            changed=(),
+            summary=name,
+            status=status,
+            **more,
         )
         return self.archive[name]

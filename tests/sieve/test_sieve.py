@@ -30,6 +30,10 @@ APPENDS = """
             word = self.words[made] if made < len(self.words) else f"idle{made}"
             file = ctx.workdir / "prompt.md"
             old = file.read_text()
+            if word == "remove" and old:
+                first, _, rest = old.partition("\\n")
+                file.write_text(rest)
+                return rsihub.Mutation(f"remove {first}")
             file.write_text(f"{old.strip()} {word}\\n" if self.replace else f"{old}{word}\\n")
             return rsihub.Mutation(word)
 """
@@ -75,6 +79,15 @@ def test_many_idle_edits_do_not_talk_down_the_effect_of_an_earlier_one(experimen
     rows = {row["change"]: row for row in rsihub.report(run).tables["edits"].rows}
     assert len(rows) > 15
     assert rows["a"]["low"] < 25 < rows["a"]["high"]
+
+
+def test_an_edit_whose_line_a_later_one_removed_is_not_shown_as_kept(experiment):
+    run = sieved(experiment, by_thirds, "idle", *"acdefg", "remove", budget={"search_trials": 60})
+
+    fates = {row["change"]: row["fate"] for row in rsihub.report(run).tables["edits"].rows}
+    assert (fates["idle"], fates.pop("remove idle")) == ("superseded", "kept")
+    kept = {change for change, fate in fates.items() if fate == "kept"}
+    assert kept == set(run.files()["prompt.md"].decode().split())
 
 
 def test_rewrites_of_one_line_are_rivals_and_a_later_one_builds_on_the_winner(experiment):
