@@ -8,7 +8,8 @@ from rsihub_sieve.alike import nearest
 from rsihub_sieve.edit import Edit, _with_lines
 
 PROMPT = "Sort it.\n- one\n- two\n\nTicket: {ticket}\nAnswer:"
-OFFERED = Candidate(id="c9", generation=9, status=Status.PROPOSED, summary="Another edit has it.")
+EXAMPLE = '- For the input "{}", the right answer is "yes".'
+OFFERED = {"c8": "Another edit has it.", "c9": EXAMPLE.format("t2")}
 
 
 class Draws(Random):
@@ -29,7 +30,7 @@ def test_each_kind_of_edit_changes_only_its_own_lines(experiment):
         ),
         ("add", "It guessed.\n\n**Rule:** If so, so.", PROMPT.replace("two", "two\n- If so, so.")),
         ("add", "two", PROMPT),
-        ("add", OFFERED.summary, PROMPT),
+        ("add", OFFERED["c8"], PROMPT),
         ("revise", "Line 2: - uno", PROMPT.replace("one", "uno")),
         ("revise", "**3**: REMOVE", PROMPT.replace("- two\n", "")),
         ("rewrite", "Here:\n````\nNew {ticket}\n````", "New {ticket}\n"),
@@ -39,12 +40,14 @@ def test_each_kind_of_edit_changes_only_its_own_lines(experiment):
     with ScriptedModel([reply for _, reply, _ in cases]) as model:
         made = experiment(
             files={"prompt.md": PROMPT},
-            sizes=(1, 1, 1),
+            sizes=(2, 1, 1),
             models={"mutator": {"name": "scripted", "base_url": model.base_url}},
             operators={"mutate": prompts("unused")},
         )
         with made.context("mutate") as ctx:
-            ctx.archive._learn(OFFERED)
+            for name, summary in OFFERED.items():
+                offered = Candidate(id=name, generation=9, status=Status.PROPOSED, summary=summary)
+                ctx.archive._learn(offered)
 
             def edited(kind):
                 (file := ctx.workdir / "prompt.md").write_text(PROMPT, encoding="utf-8")
@@ -58,8 +61,7 @@ def test_each_kind_of_edit_changes_only_its_own_lines(experiment):
                         edited(kind)
                 else:
                     assert edited(kind) == expected
-            example = '- two\n- For the input "t1", the right answer is "yes".\n\nTicket'
-            assert example in edited("examples")
+            assert edited("examples") == PROMPT.replace("two", f"two\n{EXAMPLE.format('t1')}")
             asked = model.requests[0]["messages"][0]["content"]
             assert ctx.agent.scoring in asked
             assert asked.count("### Task") == asked.count(PROMPT) == 1

@@ -178,11 +178,12 @@ def test_a_cap_with_no_room_for_an_edit_says_so(experiment):
 
 def test_a_task_that_only_other_trees_have_passed_is_still_a_failure(experiment):
     def agent(edits, task):
-        return ("trade" in edits) == (task == "t1")
+        return task[0] == "t" if edits else task != "t1"
 
-    run = sieved(experiment, agent, "trade", sizes=(8, 0, 2), budget={"trials": 120})
+    run = sieved(experiment, agent, *["trade"] * 40, sizes=(2, 2, 2), budget={"trials": 120})
 
-    assert "no train task" not in run.status().message
+    assert run.champion.id == "c0"
+    assert "gave no new edit" in run.status().message
 
 
 def test_a_cap_on_the_search_leaves_the_verdict_its_later_looks_and_can_be_raised(experiment):
