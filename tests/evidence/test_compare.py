@@ -67,7 +67,7 @@ def test_a_sweep_shares_one_concurrency_limit_and_one_budget(experiment):
             operators={"rollout": "core.train", "mutate": shell("echo x >> prompt.md")},
             compare={
                 "seeds": [7],
-                "budget": {"trials": 17},
+                "budget": {"trials": 17, "search_trials": 15},
                 "sweep": {"operators": {"rollout": {"size": [1, 2]}}},
             },
         )
@@ -76,7 +76,7 @@ def test_a_sweep_shares_one_concurrency_limit_and_one_budget(experiment):
             rsihub.compare(project.recipe, seeds=[7, 8])
 
     assert [each.name for each in result.methods] == ["rollout.size=1", "rollout.size=2"]
-    assert (result.complete, result.budget) == (True, {"trials": 8})
+    assert (result.complete, result.budget) == (True, {"trials": 8, "search_trials": 7})
     assert 8 < len(model.requests) <= 17
     assert model.most_at_once == 2
     assert result.differences[0].gain.interval == (-1, 1)

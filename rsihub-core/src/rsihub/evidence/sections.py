@@ -73,7 +73,7 @@ def as_markdown(sections: Sequence[Section]) -> str:
 
     blocks = []
     for section in sections:
-        blocks.append(f"## {section.title}")
+        blocks.append(f"## {escaped(section.title)}")
         if section.rows:
             rule = ["--:" if isinstance(cell, Figure) else "---" for cell in section.rows[0]]
             rows = [section.header, rule, *section.rows]

@@ -17,7 +17,7 @@ from rsihub.base.codec import digest, dumps
 from rsihub.base.errors import UsageError
 from rsihub.base.records import Data
 from rsihub.evidence.entrants import Entrant, method_of, require_equal, snapshots_of, terms_of
-from rsihub.evidence.report import report
+from rsihub.evidence.spending import search_trials_used
 from rsihub.evidence.workspace.reader import Workspace
 from rsihub.recipe.document import overlay, read_document, ready_recipe
 from rsihub.recipe.load import load_recipe
@@ -153,20 +153,25 @@ def _slug(name: str) -> str:
 
 
 def _spent(folder: Path) -> dict[str, float]:
-    found = report(folder, roles=False)
-    trials = found.trials.run + found.trials.unscored
-    return {"usd": found.cost.known_usd, "trials": trials, "hours": found.seconds / 3600}
+    with Workspace(folder) as run:
+        totals = run.standing.totals
+        return {
+            "usd": totals.known_usd,
+            "trials": totals.trials_run + totals.trials_unscored,
+            "search_trials": search_trials_used(run),
+            "hours": run.standing.seconds / 3600,
+        }
 
 
 def _share(total: Caps, spent: Mapping[Path, Data], folders: Sequence[Path]) -> dict[str, float]:
     """Equal shares, as a run that a common pot cut short could not be ranked with the rest."""
     share = {}
     for key, cap in attrs.asdict(total).items():
-        if cap is not None and key not in ("usd", "trials", "hours"):  # The others are not shared.
+        if cap is not None and key in ("champion_usd", "trial_usd"):  # These are no totals.
             share[key] = cap
         elif cap is not None:
             left = cap - sum(used[key] for folder, used in spent.items() if folder not in folders)
-            share[key] = left // len(folders) if key == "trials" else left / len(folders)
+            share[key] = left // len(folders) if key.endswith("trials") else left / len(folders)
             if share[key] <= 0:
                 raise UsageError(f"compare.budget.{key} leaves nothing for a run. Raise it.")
     return share
