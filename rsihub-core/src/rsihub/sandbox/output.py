@@ -16,7 +16,7 @@ _LARGEST_PIPE = 1 << 20
 class Outlet(asyncio.ReadTransport):
     """Feeds a pipe to `reader`. Closing takes what is left, without waiting for the writers."""
 
-    def __init__(self, fd: int, reader: "asyncio.StreamReader | Capture") -> None:
+    def __init__(self, fd: int, reader: asyncio.StreamReader) -> None:
         super().__init__()
         self.first = b""
         """The first bytes that came."""
@@ -24,8 +24,7 @@ class Outlet(asyncio.ReadTransport):
         self._reader = reader
         self._loop = asyncio.get_running_loop()
         os.set_blocking(fd, False)
-        if isinstance(reader, asyncio.StreamReader):
-            reader.set_transport(self)
+        reader.set_transport(self)
         self.resume_reading()
 
     def pause_reading(self) -> None:
@@ -46,8 +45,7 @@ class Outlet(asyncio.ReadTransport):
         self.pause_reading()
         os.close(self._fd)
         self._fd = -1
-        if isinstance(self._reader, asyncio.StreamReader):
-            self._reader.feed_eof()
+        self._reader.feed_eof()
 
     def _on_readable(self) -> None:
         with suppress(BlockingIOError):
@@ -61,25 +59,17 @@ class Outlet(asyncio.ReadTransport):
         return bool(data)
 
 
-class Capture:
-    """The head and the tail of a stream. `on_flood` is called once it passes `MOST_BYTES`."""
-
-    def __init__(self, on_flood: Callable[[], None]) -> None:
-        self._on_flood = on_flood
-        self._head = bytearray()
-        self._tail = bytearray()
-        self.size = 0
-
-    def feed_data(self, data: bytes) -> None:
-        self.size += len(data)
-        room = KEPT_BYTES // 2 - len(self._head)
-        self._head += data[:room]
-        self._tail += data[room:]
-        del self._tail[: -KEPT_BYTES // 2]
-        if self.size > MOST_BYTES:
-            self._on_flood()
-
-    def text(self) -> str:
-        cut = self.size - KEPT_BYTES
-        mark = f"\n[... {cut} bytes cut ...]\n".encode() if cut > 0 else b""
-        return (self._head + mark + self._tail).decode(errors="replace")
+async def capture(stream: asyncio.StreamReader, on_flood: Callable[[], None]) -> tuple[str, int]:
+    """Its head and tail, and its whole size. `on_flood` is called once it passes `MOST_BYTES`."""
+    head, tail, size = bytearray(), bytearray(), 0
+    while data := await stream.read(_LARGEST_PIPE):
+        size += len(data)
+        room = KEPT_BYTES // 2 - len(head)
+        head += data[:room]
+        tail += data[room:]
+        del tail[: -KEPT_BYTES // 2]
+        if size > MOST_BYTES:
+            on_flood()
+    cut = size - KEPT_BYTES
+    mark = f"\n[... {cut} bytes cut ...]\n".encode() if cut > 0 else b""
+    return (head + mark + tail).decode(errors="replace"), size

@@ -11,7 +11,7 @@ from rsihub.sandbox.backends import start_launcher
 from rsihub.sandbox.census import Census
 from rsihub.sandbox.launcher import wire
 from rsihub.sandbox.network import Network
-from rsihub.sandbox.output import Capture, Outlet
+from rsihub.sandbox.output import Outlet
 from rsihub.sandbox.programs import ProgramNotFound
 
 _LONGEST_LINE = 64 << 20
@@ -112,10 +112,10 @@ class Process:
             with suppress(OSError):
                 wire.send(self._link, "kill")
 
-    async def start(self, command: dict[str, object], captures: list[Capture] | None) -> None:
-        """Hand `command` to a supervisor. With `captures`, the output goes to them instead."""
+    async def start(self, command: dict[str, object]) -> None:
+        """Hand `command` to a supervisor."""
         try:
-            await self._send(command, captures)
+            await self._send(command)
         except BaseException:
             self._resources.close()
             raise
@@ -126,10 +126,10 @@ class Process:
         except asyncio.CancelledError:
             await self.kill()
             raise
-        if self.ended.done() and not captures:
+        if self.ended.done():
             await self.wait()
 
-    async def _send(self, command: dict[str, object], captures: list[Capture] | None) -> None:
+    async def _send(self, command: dict[str, object]) -> None:
         with ExitStack() as theirs:
             reading, writing = os.pipe()
             theirs.callback(os.close, reading)
@@ -140,7 +140,7 @@ class Process:
             )
             self.stdin = asyncio.StreamWriter(transport, protocol, None, self._loop)
             self._resources.callback(_discard, transport)
-            for reader in captures or (self.stdout, self.stderr):
+            for reader in (self.stdout, self.stderr):
                 reading, writing = os.pipe()
                 theirs.callback(os.close, writing)
                 stdio.append(writing)

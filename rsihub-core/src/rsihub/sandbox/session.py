@@ -21,7 +21,7 @@ from rsihub.sandbox.grants import Grants
 from rsihub.sandbox.launcher.command import Command
 from rsihub.sandbox.launcher.system import remove_tree
 from rsihub.sandbox.network import Network
-from rsihub.sandbox.output import KEPT_BYTES, MOST_BYTES, Capture
+from rsihub.sandbox.output import KEPT_BYTES, MOST_BYTES, capture
 from rsihub.sandbox.paths import native
 from rsihub.sandbox.process import Process, Supervisors
 from rsihub.sandbox.programs import SYSTEM_PATH, find_program
@@ -82,7 +82,18 @@ class Sandbox:
         self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], grants: Grants
     ) -> Process:
         """Start a command. A failure to start may also be raised later, by `Process.wait`."""
-        return await self._start(argv, cwd, env, grants, None)
+        try:
+            command = self._command(argv, cwd, env, grants)
+            network = Network(grants.ports, () if self.backend == "unconfined" else grants.hosts)
+            command.ports = sorted(network.ports)
+            command.env = _encoded(network.env) | command.env
+            process = Process(argv[0], self._supervisors, network)
+            if self.backend != "bubblewrap":
+                process.private_folders = list(map(os.fsdecode, command.private))
+            await process.start(vars(command))
+        except (OSError, ValueError) as error:
+            raise InfrastructureError(f'The sandbox failed to run "{argv[0]}": {error}') from error
+        return process
 
     async def run(
         self,
@@ -99,11 +110,13 @@ class Sandbox:
 
         It waits for its turn if open files are short. `deadline` is called once it has started.
         """
-        stdout, stderr = (Capture(lambda: process.stop()) for _ in range(2))
         async with self._room, AsyncExitStack() as cleanup:
             began = time.monotonic()
-            process: Process = await self._start(argv, cwd, env, grants, [stdout, stderr])
+            process = await self.spawn(argv, cwd=cwd, env=env, grants=grants)
             cleanup.push_async_callback(process.kill)
+            printed = asyncio.gather(
+                capture(process.stdout, process.stop), capture(process.stderr, process.stop)
+            )
             on_start(process)
             if not process.ended.done():
                 process.stdin.write(stdin)
@@ -115,38 +128,18 @@ class Sandbox:
                 time_up.cancel()
             if is_late := not process.ended.done():
                 time_up.result()
+        (stdout, stdout_size), (stderr, stderr_size) = await printed
         exit_code = await process.wait()
         timed_out = is_late and process.was_stopped
-        size = max(stdout.size, stderr.size)
+        size = max(stdout_size, stderr_size)
         return Completed(
             exit_code=None if timed_out or size > MOST_BYTES else exit_code,
-            stdout=stdout.text(),
-            stderr=stderr.text(),
+            stdout=stdout,
+            stderr=stderr,
             seconds=time.monotonic() - began,
             timed_out=timed_out,
-            truncated=stdout.size > KEPT_BYTES,
+            truncated=stdout_size > KEPT_BYTES,
         )
-
-    async def _start(
-        self,
-        argv: Sequence[str],
-        cwd: Path,
-        env: Mapping[str, str],
-        grants: Grants,
-        captures: list[Capture] | None,
-    ) -> Process:
-        try:
-            command = self._command(argv, cwd, env, grants)
-            network = Network(grants.ports, () if self.backend == "unconfined" else grants.hosts)
-            command.ports = sorted(network.ports)
-            command.env = _encoded(network.env) | command.env
-            process = Process(argv[0], self._supervisors, network)
-            if self.backend != "bubblewrap":
-                process.private_folders = list(map(os.fsdecode, command.private))
-            await process.start(vars(command), captures)
-        except (OSError, ValueError) as error:
-            raise InfrastructureError(f'The sandbox failed to run "{argv[0]}": {error}') from error
-        return process
 
     def _command(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], grants: Grants

@@ -18,20 +18,15 @@ libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def check(result: int, call: str) -> int:
+def check(result: int, call: str) -> None:
     if result < 0:
         raise OSError(ctypes.get_errno(), f"{call}: {os.strerror(ctypes.get_errno())}")
-    return result
-
-
-def prctl(option: int, value: int) -> None:
-    check(libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))), "prctl")
 
 
 def watch_children() -> int:
     """Adopt orphaned descendants, and return a pipe that is written to when a child ends."""
     if LINUX:
-        prctl(_PR_SET_CHILD_SUBREAPER, 1)
+        check(libc.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))), "prctl")
     ended, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
