@@ -24,8 +24,10 @@ DEFAULT_SCORER = "exact"
 DEFAULT_RUNTIME = "sandbox"
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
+_HOST = re.compile(r"(?:(?:\*\.)?\w[\w.-]*|\[[\da-fA-F:]+\])(?::(\d{1,5}))?", re.ASCII)
 _HEADER = re.compile(r"[\w-]+", re.ASCII)
 _SECRET_HEADER = re.compile("key|token|secret|password|auth|cookie", re.IGNORECASE)
+_USUAL_KEYS = {"api.openai.com": "OPENAI_API_KEY", "api.anthropic.com": "ANTHROPIC_API_KEY"}
 _OWN_HEADERS = ("host", "content-length", "content-type", "transfer-encoding")
 
 
@@ -77,6 +79,16 @@ class Caps:
         return min(filter(None, caps), default=None)
 
 
+def _require_hosts(_access: object, _field: object, hosts: tuple[str, ...]) -> None:
+    """One that no request could match would leave the program without it, and with no sign."""
+    for host in hosts:
+        if not (found := _HOST.fullmatch(host)) or not 0 < int(found[1] or 1) < 1 << 16:
+            raise ValueError(
+                f'`network` has "{host}". Write each host as an item of its own, with no scheme '
+                'or path: "api.example.com", "*.example.com" or "localhost:8000"'
+            )
+
+
 @attrs.frozen(kw_only=True)
 class Access:
     """What a confined program may reach beyond the system's files and its own folder."""
@@ -85,7 +97,7 @@ class Access:
     """Variables to set. `${NAME}` in a value is read from your environment and is not stored."""
     read: tuple[Path, ...] = ()
     """Files and folders that it may read."""
-    network: tuple[str, ...] = ()
+    network: tuple[str, ...] = attrs.field(default=(), validator=_require_hosts)
     """Hosts that it may reach, each `host`, `*.domain` or `host:port`."""
 
     @property
@@ -259,6 +271,12 @@ class Model:
                 )
 
     @property
+    def usual_key_env(self) -> str | None:
+        """The default of `api_key_env`, if this is OpenAI's or Anthropic's own endpoint."""
+        host = re.match(r"https://([^/:?#]*)", self.base_url.lower())
+        return _USUAL_KEYS.get(host[1]) if host else None
+
+    @property
     def borrowed(self) -> list[str]:
         """The names of the variables that `headers` reads from the user's environment."""
         return [name for value in self.headers.values() for name in _REFERENCE.findall(value)]
@@ -349,7 +367,7 @@ class Recipe:
     def key_variables(self) -> frozenset[str]:
         """The names of the variables that may hold a provider's key."""
         named = (name for it in self.models.values() for name in (it.api_key_env, *it.borrowed))
-        return frozenset({"OPENAI_API_KEY", "ANTHROPIC_API_KEY", *filter(None, named)})
+        return frozenset({*_USUAL_KEYS.values(), *filter(None, named)})
 
     @property
     def needs_gate(self) -> bool:

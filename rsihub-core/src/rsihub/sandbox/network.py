@@ -6,7 +6,7 @@ from asyncio import StreamReader, StreamWriter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 _LOOPBACK = ("127.0.0.1", "localhost")
 _HOP_HEADERS = ("connection:", "proxy-", "host:")
@@ -22,7 +22,7 @@ class Network:
         self._loop = asyncio.get_running_loop()
         self._listeners: list[socket.socket] = []
         self._connections: set[asyncio.Task[None]] = set()
-        self._rules = [_rule(host) for host in hosts]
+        self._rules = [(_host(url), url.port) for url in (urlsplit(f"//{it}") for it in hosts)]
         self.ports = {*ports, *(port for name, port in self._rules if port and name in _LOOPBACK)}
         self.env: dict[str, str] = {}
         if any(name not in _LOOPBACK or not port for name, port in self._rules):
@@ -84,7 +84,7 @@ class Network:
             request, *headers = head.split("\r\n")
             method, target, version = request.split()
             url = urlsplit(f"//{target}" if method == "CONNECT" else target)
-            host, port = (url.hostname or "").rstrip("."), url.port or 80
+            host, port = _host(url), url.port or 80
         except (ValueError, asyncio.LimitOverrunError):
             return _refuse(writer, "400 Bad Request", "This is not a request for a proxy.")
         if not self._allows(host, port):
@@ -103,9 +103,8 @@ class Network:
             return _refuse(writer, "502 Bad Gateway", f"Cannot reach {host}:{port}: {error}")
 
 
-def _rule(host: str) -> tuple[str, int | None]:
-    name, _, port = host.lower().rpartition(":")
-    return (name.strip("[]"), int(port)) if name and port.isdecimal() else (host.lower(), None)
+def _host(url: SplitResult) -> str:
+    return (url.hostname or "").rstrip(".")
 
 
 def _refuse(writer: StreamWriter, status: str, reason: str) -> None:
