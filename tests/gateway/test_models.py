@@ -95,3 +95,11 @@ def test_the_tier_that_served_a_call_sets_its_price(settings, tier, times):
 def test_writing_to_the_cache_is_priced():
     model = Model(name="claude-sonnet-4-5", base_url="https://api.anthropic.com")
     assert cost(model, Usage(1000, 0, cache_written=1000)) == pytest.approx(1000 * 3.75e-6)
+
+
+@pytest.mark.parametrize("name", ["stream", "background"])
+async def test_a_parameter_that_no_caller_could_read_the_reply_to_is_refused(provider, name):
+    await check_models({"m": Model(name="x", base_url=provider.base_url, parameters={name: False})})
+    model = Model(name="x", base_url=provider.base_url, parameters={name: True})
+    with pytest.raises(UsageError, match=rf"models\.m: .*parameters\.{name}"):
+        await check_models({"m": model})

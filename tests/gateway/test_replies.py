@@ -1,5 +1,6 @@
 """Every row of replies.toml, through the real gateway."""
 
+import json
 import time
 import tomllib
 from pathlib import Path
@@ -51,3 +52,20 @@ async def test_a_providers_reply_has_its_right_outcome(rig, name, streamed):
     assert len(times) == (1 if row["outcome"] == "answer" else 2)
     assert r.session.usd == pytest.approx(row.get("usd", 0.02))
     assert row["outcome"] != "wait" or times[1] - times[0] >= 0.2
+
+
+@pytest.mark.parametrize("indexes", [(0, 1), (0, 0), (None, None)])  # Ollama has sent all three.
+async def test_streamed_tool_calls_stay_apart_however_they_are_numbered(rig, indexes):
+    deltas = []
+    for index, name in zip(indexes, "ab", strict=True):
+        place = {} if index is None else {"index": index}
+        opening = {"id": f"call_{name}", "function": {"name": name, "arguments": '{"x":'}}
+        deltas += [place | opening, place | {"function": {"arguments": f'"{name}"}}'}}]
+    choices = [*({"delta": {"tool_calls": [it]}} for it in deltas), {"finish_reason": "tool_calls"}]
+    row = {"events": [json.dumps({"choices": [it]}) for it in choices]}
+
+    async with rig([reply(row, streamed=True)]) as r:
+        await r.post(stream=True)
+
+    calls = r.session.trajectory()["steps"][-1]["tool_calls"]
+    assert [(it["function_name"], it["arguments"]["x"]) for it in calls] == [("a", "a"), ("b", "b")]

@@ -57,12 +57,9 @@ def read_headers(label: str, model: Model) -> tuple[dict[str, str], list[str]]:
     return headers, list(values.values())
 
 
-def trust(label: str) -> ssl.SSLContext:
+def trust() -> ssl.SSLContext:
     """The system's authorities, and those in the files that the usual variables name."""
-    try:
-        return _trusting(tuple((name, os.environ[name]) for name in _BUNDLES if os.getenv(name)))
-    except ValueError as error:
-        raise UsageError(f"{label}: {error}") from None
+    return _trusting(tuple((name, os.environ[name]) for name in _BUNDLES if os.getenv(name)))
 
 
 @cache
@@ -74,7 +71,7 @@ def _trusting(bundles: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
         try:
             context.load_verify_locations(*((None, path) if os.path.isdir(path) else (path,)))
         except OSError:
-            raise ValueError(
+            raise UsageError(
                 f"{variable} names {path}, which is no readable PEM file of certificates. "
                 "Correct it or unset it."
             ) from None

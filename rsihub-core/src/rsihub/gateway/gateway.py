@@ -54,7 +54,7 @@ class Gateway:
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=_BACKLOG).start()
         self.port = self._runner.addresses[0][1]
-        self._relay = Relay(self._meter, self._slots)
+        self._relay = Relay(self._providers.values(), self._meter, self._slots)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *exception: object) -> None:

@@ -14,7 +14,6 @@ from rsihub.gateway.credentials import UNTRUSTED, read_headers, read_key, trust
 from rsihub.gateway.throttle import Throttle
 from rsihub.recipe.model import Model
 
-_USUAL_KEYS = {"api.openai.com": "OPENAI_API_KEY", "api.anthropic.com": "ANTHROPIC_API_KEY"}
 _BEST_APIS = {"api.openai.com": "responses", "api.anthropic.com": "messages"}
 _AZURE = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
 _CHECK_S = 15
@@ -40,16 +39,20 @@ class Provider:
         self.label = f"models.{name}"
         self.model = model
         self._check_url()
+        for field in filter(model.parameters.get, ("stream", "background")):
+            raise UsageError(
+                f"{self.label}: with parameters.{field}, a caller that asks for a whole reply "
+                "would not get one. Remove it."
+            )
         self._url = urlsplit(model.base_url)
-        self._host, secure = self._url.hostname or "", self._url.scheme == "https"
+        self._host = self._url.hostname or ""
         self._azure = self._host.endswith(_AZURE)
-        usual = _USUAL_KEYS.get(self._host) if secure else None
-        self._official = usual is not None
-        self.key_env = model.api_key_env or usual
+        self._official = model.usual_key_env is not None
+        self.key_env = model.api_key_env or model.usual_key_env
         self._key = read_key(self.label, self.key_env)
         self._headers, borrowed = read_headers(self.label, model)
         self._secrets = sorted(filter(None, {self._key, *borrowed}), key=len, reverse=True)
-        self.trust = trust(self.label) if secure else True
+        self.trust = trust() if self._url.scheme == "https" else True
         # Several providers serve Messages, and nothing else, under this path.
         beside = self._url.path.rstrip("/").removesuffix("/v1").endswith("/anthropic")
         self._only_api = model.api or ("messages" if beside else None)

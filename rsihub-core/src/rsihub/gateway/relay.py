@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 
 import aiohttp
@@ -26,14 +27,14 @@ _ROUNDS = 8
 
 
 class Relay:
-    def __init__(self, meter: Meter, slots: asyncio.Semaphore) -> None:
+    def __init__(self, providers: Iterable[Provider], meter: Meter, slots: asyncio.Semaphore):
         self._meter = meter
         self._slots = slots
         self._client = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
         )
         self._tasks: set[asyncio.Task[None]] = set()
-        self._healths: dict[Provider, Health] = {}
+        self._health = {provider: Health(provider) for provider in providers}
         self._unheard: FatalError | None = None
         """Met by a call that nobody waited for."""
 
@@ -72,7 +73,7 @@ class Relay:
 
     async def _settle(self, session: Session, exchange: Exchange) -> None:
         """Answer the caller, or raise. A failure stands only if it recurs after a control."""
-        provider, health = exchange.provider, self._health(exchange.provider)
+        provider, health = exchange.provider, self._health[exchange.provider]
         patience_s = session.patience_s
         if health.in_doubt:
             exchange.trouble = "an outage"
@@ -163,7 +164,7 @@ class Relay:
     async def outlast(self, session: Session, failed: Exchange) -> bool:
         """Wait until the provider answers. True if it was down at any time since `failed` began."""
         await self._confirm(session, failed)
-        return self._health(failed.provider).recovered_since(failed.began)
+        return self._health[failed.provider].recovered_since(failed.began)
 
     async def _confirm(self, session: Session, failed: Exchange) -> None:
         async def send(control: Exchange) -> Fault | None:
@@ -173,12 +174,7 @@ class Relay:
             return None if outcome.turn.source == "agent" else Refusal(outcome.turn.text, None)
 
         with session.waiting():
-            await self._health(failed.provider).confirm(failed, send, session.timeout_s)
-
-    def _health(self, provider: Provider) -> Health:
-        if provider not in self._healths:
-            self._healths[provider] = Health(provider)
-        return self._healths[provider]
+            await self._health[failed.provider].confirm(failed, send, session.timeout_s)
 
     async def _try(
         self, session: Session, sent: Exchange, call: Exchange
@@ -209,7 +205,7 @@ class Relay:
             finally:
                 call.in_flight = False
             if answer.turn.source == "agent" and not sent.api.counts:
-                self._health(provider).answered(sent.api, attempt.sent_at)
+                self._health[provider].answered(sent.api, attempt.sent_at)
                 provider.takes_stream_options &= not sent.unadorned
                 if own:
                     throttle.answered()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from rsihub.base.records import Data
 from rsihub.gateway.untrusted import count, parse_object, string, table, tables
@@ -72,12 +72,19 @@ class Stream(ABC):
         """The reply so far, as the API sends it unstreamed, with its usage if that is final."""
 
 
+class _ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: list[str]
+
+
 class ChatStream(Stream):
     def __init__(self) -> None:
         super().__init__()
         self._parts: defaultdict[str, list[str]] = defaultdict(list)
         self._pieces: list[Data] = []
-        self._tools: dict[object, tuple[str, str, list[str]]] = {}
+        self._tools: list[_ToolCall] = []
+        self._latest: dict[int, _ToolCall] = {}
         self._finished: dict[int, object] = {}
         self._usage: object = None
         self._tier: object = None
@@ -108,17 +115,21 @@ class ChatStream(Stream):
             if part := string(delta.get(field)):
                 self._parts[field].append(part)
         for call in tables(delta.get("tool_calls")):
-            function, call_id = table(call.get("function")), string(call.get("id"))
-            key = count(call["index"]) if "index" in call else call_id
-            opened = self._tools.setdefault(key, (call_id, string(function.get("name")), []))
-            opened[2].append(string(function.get("arguments")))
+            function, index = table(call.get("function")), count(call.get("index"))
+            call_id, name = string(call.get("id")), string(function.get("name"))
+            opened = self._latest.get(index)
+            # Ollama has given all of a reply's calls one index, or none.
+            if opened is None or (name and call_id and call_id != opened.id):
+                self._latest[index] = opened = _ToolCall(call_id, name, [])
+                self._tools.append(opened)
+            opened.arguments.append(string(function.get("arguments")))
 
     def whole(self) -> Data:
         message: dict[str, Any] = {field: "".join(parts) for field, parts in self._parts.items()}
         message["content"] = self._pieces
         message["tool_calls"] = [
             {"id": call_id, "function": {"name": name, "arguments": "".join(parts)}}
-            for call_id, name, parts in self._tools.values()
+            for call_id, name, parts in self._tools
         ]
         choice = {"message": message, "finish_reason": self._finished.get(0)}
         usage = self._usage if self.complete else None
