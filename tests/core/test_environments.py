@@ -1,4 +1,5 @@
 import json
+import re
 import venv
 
 import pytest
@@ -120,3 +121,28 @@ def test_the_seeds_setup_outlasts_a_passing_failure(experiment):
 
     assert made.run(0).champion.score == 0
     assert log.read_text().count("\n") == 3
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["https://search.example/v1", "search.example/v1", "*", "a.example, b.example", "a:99999"],
+)
+def test_a_network_grant_that_no_host_could_match_is_refused(experiment, host):
+    hosts = ["*.Example.com", "[::1]:80", "my_db.:5432", host]
+    made = experiment(target={"network": hosts}, operators={"mutate": prompts("")})
+
+    with pytest.raises(rsihub.UsageError, match=rf'target.*network.*"{re.escape(host)}"'):
+        rsihub.check(made.recipe)
+
+
+@pytest.mark.parametrize("is_made", [False, True])
+def test_a_program_is_found_on_a_path_from_the_agents_folder(experiment, is_made):
+    target = {"command": ["tool"], "env": {"PATH": "bin:${PATH}"}}
+    made = experiment(sizes=(1, 1, 1), target=target, operators={"mutate": prompts("")})
+    with pytest.raises(rsihub.UsageError, match=r'"tool" of target\.command was not found'):
+        rsihub.check(made.recipe)
+
+    made.write(f"agent/{'src' if is_made else 'bin'}/tool", "#!/bin/sh\necho yes").chmod(0o755)
+    made.change(target={"setup": ["cp", "-r", "src", "bin"] if is_made else []})
+
+    assert made.run(0).champion.score == 1

@@ -199,6 +199,20 @@ async def test_an_image_without_the_agents_program_is_not_a_zero(tasks, docker_a
     assert "image has no ruby" in str(result)
 
 
+async def test_a_link_in_a_task_brings_no_file_of_this_machine(tasks, docker_api, tmp_path):
+    (own := tmp_path / "own").write_text("private")
+    test = f"[ -f /tests/env/given -a ! -e /tests/env/out ] && echo 1 >{REWARD}.txt"
+    script = 'cd "$RSIHUB_WORKDIR"; cat out; readlink out gone near'
+    tasks.add("a", script, test, files={"environment/given": ""})
+    links = {"out": own, "gone": "nowhere", "near": "given", "../tests/env": "../environment"}
+    for name, to in links.items():
+        (tasks.folder / "a/environment" / name).symlink_to(to)
+
+    (result,) = await run_all(tasks.experiment(), "a")
+
+    assert (result.output, result.score.value) == (f"{own}\nnowhere\ngiven\n", 1)
+
+
 async def test_editing_a_task_during_a_run_changes_no_score(tasks, docker_api):
     async with open_trials(tasks.experiment().recipe) as trial:
         await trial("spare-0")
@@ -235,14 +249,18 @@ def test_no_container_outlives_an_interrupt_or_the_resume_after_a_kill(tasks, ru
     assert not tasks.containers(docker_api)
 
 
-def test_an_operator_cannot_read_tests_or_solutions(tasks, docker_api):
+def test_an_operator_has_the_agents_set_up_but_no_tests_or_solutions(tasks, docker_api, tmp_path):
     spy = shell(f'(cat {tasks.folder}/*/tests/*; cat "$RSIHUB_EVIDENCE"/trials.jsonl) >prompt.md')
     for name in "abc":
         tasks.add(name, test=f"echo the-tests-source; echo 0 >{REWARD}.txt")
-    made = tasks.experiment(operators={"mutate": spy})
+    (data := tmp_path / "data").write_text("")
+    target = {"read": [str(data)], "setup": ["sh", "-c", 'cp "$RSIHUB_READ" made']}
+    validate = {"use": "core.check", "command": ["cat", "made"]}
+    run = tasks.experiment(target=target, operators={"mutate": spy, "validate": validate}).run()
 
-    seen = made.run().files("c1")["prompt.md"].decode()
+    seen = run.files("c1")["prompt.md"].decode()
 
+    assert run.candidates[1].commit
     assert "reward: 0" in seen
     assert "the-tests-source" not in seen
 

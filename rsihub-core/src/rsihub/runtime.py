@@ -4,7 +4,7 @@ from rsihub.archive.trees import FILE, LINK, Content, Tree, TreeSource
 from rsihub.base.clock import Clock
 from rsihub.base.concurrency import cancel, first_of, run_to_end
 from rsihub.base.usage import Stat, Usage, usage_of, use_up
-from rsihub.measure.commands import describe_end
+from rsihub.measure.commands import describe_end, variables_of
 from rsihub.measure.local import Processes, execution_of, require_program, require_script
 from rsihub.measure.runtime import (
     Execution,
@@ -60,4 +60,5 @@ __all__ = [
     "run_to_end",
     "usage_of",
     "use_up",
+    "variables_of",
 ]

@@ -1,7 +1,6 @@
 """Running the candidate on a container task: inside the container, or outside in the sandbox."""
 
 import json
-import os
 import shlex
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -10,7 +9,17 @@ from pathlib import Path, PurePosixPath
 import attrs
 
 from rsihub import Data, FatalError, InfrastructureError
-from rsihub.runtime import LINK, Clock, Execution, Host, Job, Processes, execution_of, first_of
+from rsihub.runtime import (
+    LINK,
+    Clock,
+    Execution,
+    Host,
+    Job,
+    Processes,
+    execution_of,
+    first_of,
+    variables_of,
+)
 from rsihub_harbor import shell, time_limit
 from rsihub_harbor.config import Config
 from rsihub_harbor.settings import Settings, exposed
@@ -24,10 +33,9 @@ class Agents:
     """What the trials of one run share."""
 
     def __init__(self, settings: Settings, host: Host) -> None:
-        env = {**host.target.env, "RSIHUB_READ": os.pathsep.join(map(str, host.target.read))}
         self.settings = settings
-        self.host = attrs.evolve(host, target=attrs.evolve(host.target, env=env))
-        self.processes = Processes(self.host)
+        self.host = host
+        self.processes = Processes(host)
         self.socket = host.sandbox.scratch / "gateway.sock"
 
     @classmethod
@@ -42,8 +50,8 @@ class Agents:
     async def prepare(self, job: Job, config: Config) -> "Inside | Outside":
         if self.settings.agent == "outside":
             return Outside(self, job, config, {SOCKET: self.socket} if job.task_session else {})
-        files, installed = await self.processes.installs.installed(job.tree)
-        read = self.processes.installs.read
+        files, installed = await self.host.installs.installed(job.tree)
+        read = self.host.installs.read
         # Anyone may write, because the agent's user is the task's choice.
         entries = [
             (f"{_COPY}/{path}", mode if mode == LINK else mode | 0o022, read(sha))
@@ -103,7 +111,7 @@ class Inside:
             await container.unpack(
                 shell.pack([(f"{shell.HOME}/input", 0o644, instruction.encode())])
             )
-        env = {**_task_env(self._config), **target.environment(), **job.env}
+        env = {**_task_env(self._config), **variables_of(target), **job.env}
         if servers := self._config.environment.mcp_servers:
             env["RSIHUB_MCP_SERVERS"] = json.dumps(servers)
         command = (

@@ -171,7 +171,8 @@ class _Trials:
     async def _verify(self, container: _Container, task: Snapshot) -> Score:
         verifier, tests = task.config.verifier, task.folder / "tests"
         folders = [shell.RUN_FOLDER, *_LOGS]  # The agent may have removed them.
-        await container.unpack(await asyncio.to_thread(shell.pack, folders, tests, "/tests"))
+        packed = await asyncio.to_thread(shell.pack, folders, tests, "/tests", task.folder)
+        await container.unpack(packed)
         done = await shell.run(
             container,
             _VERIFY,

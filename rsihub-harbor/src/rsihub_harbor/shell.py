@@ -101,12 +101,31 @@ async def run(
     )
 
 
-def pack(entries: Iterable[Entry], folder: Path | None = None, target: str = "") -> bytes:
-    """A tar archive of `entries`. What is in `folder` goes to `target`, with links followed."""
+def pack(
+    entries: Iterable[Entry],
+    folder: Path | None = None,
+    target: str = "",
+    follow_in: Path | None = None,
+) -> bytes:
+    """A tar archive of `entries`. What is in `folder` goes to `target`.
+
+    A link stays one, unless it leads to something in `follow_in`.
+    """
+
+    def add_contents(source: Path, place: str) -> None:
+        for item in sorted(source.iterdir()):
+            archive.dereference = bool(
+                follow_in and item.exists() and item.resolve().is_relative_to(follow_in.resolve())
+            )
+            name = f"{place}/{item.name}".lstrip("/")
+            archive.add(item, name, recursive=False, filter=_for_root)
+            if item.is_dir() and (archive.dereference or not item.is_symlink()):
+                add_contents(item, name)
+
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w", dereference=True) as archive:
-        for item in sorted(folder.iterdir()) if folder else ():
-            archive.add(item, f"{target}/{item.name}".lstrip("/"), filter=_for_root)
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        if folder:
+            add_contents(folder, target)
         for path, mode, data in entries:
             info = tarfile.TarInfo(path.lstrip("/"))
             info.mode, info.mtime = mode & 0o777, int(time.time())

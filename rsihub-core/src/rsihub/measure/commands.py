@@ -1,5 +1,6 @@
 """Running a command in the sandbox with what a recipe and a gateway session allow it."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -32,6 +33,11 @@ class ModelAccess(Protocol):
 
 def with_access(grants: Grants, access: Access) -> Grants:
     return attrs.evolve(grants, read=grants.read + access.read, hosts=access.network)
+
+
+def variables_of(access: Access) -> dict[str, str]:
+    """Its `env`, and where its `read` paths are."""
+    return {**access.environment(), "RSIHUB_READ": os.pathsep.join(map(str, access.read))}
 
 
 async def run_command(
@@ -73,7 +79,7 @@ async def run_command(
         completed = await sandbox.run(
             argv,
             cwd=cwd,
-            env={**access.environment(), **(env or {}), **(session.env if session else {})},
+            env={**variables_of(access), **(env or {}), **(session.env if session else {})},
             grants=with_access(grants, access),
             stdin=stdin.encode(errors="replace"),
             deadline=deadline,

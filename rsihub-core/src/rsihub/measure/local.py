@@ -1,5 +1,6 @@
 """The built-in runtimes: the agent as a process on this machine."""
 
+import os
 import re
 import shutil
 import signal
@@ -56,10 +57,11 @@ def require_program(target: Target) -> None:
     """Raises UsageError if the sandbox could not start the agent."""
     program = target.command[0]
     require_script(target)
-    search_path = target.environment().get("PATH")
-    if program in ("python", "python3") or _is_own(program):
+    folders = [target.path / it for it in os.get_exec_path(os.environ | target.environment())]
+    may_be_made = target.setup and any(it.is_relative_to(target.path) for it in folders)
+    if program in ("python", "python3") or _is_own(program) or may_be_made:
         return
-    if not shutil.which(program, path=search_path):
+    if not shutil.which(program, path=os.pathsep.join(map(str, folders))):
         hint = "Write each word as its own item." if " " in program else "Install it."
         raise UsageError(f'the program "{program}" of {_setting(target)} was not found. {hint}')
 
@@ -98,16 +100,15 @@ class Processes:
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self.installs = host.installs
-        self._copies = Copies(host.sandbox.scratch / "trials", self.installs)
+        self._copies = Copies(host.sandbox.scratch / "trials", host.installs)
         self._killed: set[tuple[str, str]] = set()
 
     async def run(self, job: Job, ports: tuple[int, ...] = ()) -> Execution:
         """`ports` are the loopback ports that the agent may reach, beside the gateway's."""
         host = self._host
-        files, installed = await self.installs.installed(job.tree)
+        files, installed = await host.installs.installed(job.tree)
         oom_kills = _oom_kills()
-        written = _Written(files, self.installs)
+        written = _Written(files, host.installs)
         ports += (host.gateway.port,) if job.session else ()
         try:
             with (
