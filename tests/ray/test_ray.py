@@ -11,6 +11,8 @@ import pytest
 
 import rsihub
 import rsihub_ray
+from rsihub.recipe.load import load_recipe
+from rsihub.search.preflight import prepare
 from rsihub.testing import Fail, prompts
 
 
@@ -247,6 +249,7 @@ connect("127.0.0.1:9")
         ({"inside": "ray"}, "cannot be"),
         ({"inside": {"use": "docker", "agnet": "outside"}}, 'inside has no option "agnet"'),
         ({"cpus": 0}, "cpus"),
+        ({"inside": {"use": "harbor", "task_model": "m"}}, "task_model does not reach"),
         ({}, "does not leave the driver"),
     ],
 )
@@ -260,3 +263,17 @@ def test_a_bad_recipe_is_refused_before_ray_starts(experiment, monkeypatch, sett
     with pytest.raises(rsihub.UsageError, match=message):
         made.run()
     assert "ray" not in sys.modules
+
+
+def test_the_key_that_a_model_has_by_default_does_not_leave_the_driver(experiment, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789abcdef")
+    made = experiment(
+        evaluator={"runtime": "ray"},
+        models={"m": {"name": "m"}},
+        target={"model": "m", "env": {"OWN": "${OPENAI_API_KEY}"}},
+    )
+    with pytest.raises(rsihub.UsageError, match="does not leave the driver"):
+        prepare(load_recipe(made.recipe))  # Unlike a check, it sends nothing to the provider.
+
+    made.change(models={"m": {"api_key_env": "OTHER"}})
+    prepare(load_recipe(made.recipe))

@@ -11,9 +11,9 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from rsihub import UsageError
-from rsihub.runtime import Job
 from rsihub_ray import pipe
 from rsihub_ray.cargo import Sender
+from rsihub_ray.jobs import Jobs
 from rsihub_ray.link import Link
 from rsihub_ray.placement import Machine, Placement
 from rsihub_ray.tunnel import Tunnel
@@ -32,12 +32,10 @@ class Node:
         self.machine = machine
         self.link = Link()
         self.cargo = Sender(self.link)
-        self.jobs: dict[int, Job] = {}
+        self.jobs = Jobs()
         self.refusal: str | None = None
         self._tunnel = Tunnel(self.link)
-        self.link.handle(
-            self.log, self.restart_clock, self.reach_clock, self.enter_session, self.exit_session
-        )
+        self.link.handlers += [self.jobs, self]
         # Cancelled with the event loop's other tasks when that ends.
         self._serving = asyncio.create_task(self._serve())
 
@@ -63,25 +61,6 @@ class Node:
 
     def log(self, level: int, message: str) -> None:
         log.log(level, "On %s: %s", self.machine.name, message)
-
-    def restart_clock(self, trial: int) -> None:
-        if job := self.jobs.get(trial):
-            job.clock.restart()
-
-    def refund_clock(self, trial: int, seconds: float) -> None:
-        if job := self.jobs.get(trial):
-            job.clock.refund(seconds)
-
-    async def reach_clock(self, trial: int, seconds: float) -> None:
-        await self.jobs[trial].clock.reach(seconds)
-
-    def enter_session(self, trial: int) -> None:
-        if (job := self.jobs.get(trial)) and job.session:
-            job.session.__enter__()
-
-    def exit_session(self, trial: int) -> None:
-        if (job := self.jobs.get(trial)) and job.session:
-            job.session.__exit__(None, None, None)
 
 
 class Cluster:

@@ -20,8 +20,8 @@ class Link:
     """One end. Both run the same code, and Ray already trusts them with each other's pickles."""
 
     def __init__(self) -> None:
-        self.handlers: dict[str, Callable[..., Any]] = {}
-        """What the other end may `tell` (functions) or `ask` (coroutine functions)."""
+        self.handlers: list[object] = [self]
+        """Those whose methods the other end may `tell`, or `ask` if they are coroutines."""
         self.lost: InfrastructureError | None = None
         self._outgoing = bytearray()
         self._filled = asyncio.Event()
@@ -29,10 +29,6 @@ class Link:
         self._numbers = itertools.count()
         self._asked: dict[int, asyncio.Future[tuple[Any, RSIHubError | None]]] = {}
         self._answering: dict[int, asyncio.Task[Any]] = {}
-        self.handle(self._request, self._reply, self._withdraw)
-
-    def handle(self, *methods: Callable[..., Any]) -> None:
-        self.handlers |= {method.__name__: method for method in methods}
 
     def tell(self, name: str, *arguments: object) -> None:
         if not self.lost:
@@ -96,7 +92,11 @@ class Link:
                     break
                 name, arguments = pickle.loads(incoming[_SIZE.size : end])
                 del incoming[:end]
-                self.handlers[name](*arguments)
+                self._handle(name, arguments)
+
+    def _handle(self, name: str, arguments: tuple[object, ...]) -> Any:
+        [method] = (getattr(each, name) for each in self.handlers if hasattr(each, name))
+        return method(*arguments)
 
     def _request(self, number: int, name: str, arguments: tuple[object, ...]) -> None:
         def reply(task: "asyncio.Task[Any]") -> None:
@@ -106,7 +106,7 @@ class Link:
                 error = InfrastructureError(f"{type(error).__name__}: {error}")
             self.tell("_reply", number, None if error else task.result(), error)
 
-        self._answering[number] = task = asyncio.create_task(self.handlers[name](*arguments))
+        self._answering[number] = task = asyncio.create_task(self._handle(name, arguments))
         task.add_done_callback(reply)
 
     def _reply(self, number: int, result: object, error: RSIHubError | None) -> None:

@@ -21,7 +21,6 @@ import attrs
 
 from rsihub import Task, UsageError
 from rsihub.runtime import (
-    Clock,
     Execution,
     Host,
     Job,
@@ -32,6 +31,7 @@ from rsihub.runtime import (
     open_sandbox,
 )
 from rsihub_ray.cargo import Store
+from rsihub_ray.jobs import DriversClock, DriversSession
 from rsihub_ray.link import Link
 from rsihub_ray.tunnel import Tunnel
 from rsihub_ray.versions import mismatch
@@ -67,38 +67,6 @@ class Order:
     keep_written: bool
 
 
-class _DriversClock(Clock):
-    """Only the driver knows how long the gateway has kept the agent waiting."""
-
-    def __init__(self, link: Link, trial: int) -> None:
-        self._link, self._trial = link, trial
-        super().__init__()
-
-    def restart(self) -> None:
-        super().restart()
-        self._link.tell("restart_clock", self._trial)
-
-    def refund(self, seconds: float) -> None:
-        if seconds:
-            self._link.tell("refund_clock", self._trial, seconds)
-
-    async def reach(self, seconds: float) -> None:
-        await self._link.ask("reach_clock", self._trial, seconds)
-
-
-@attrs.define
-class _DriversSession:
-    _link: Link
-    _trial: int
-    env: Mapping[str, str]
-
-    def __enter__(self) -> None:
-        self._link.tell("enter_session", self._trial)
-
-    def __exit__(self, *exception: object) -> None:
-        self._link.tell("exit_session", self._trial)
-
-
 class _DriversGateway:
     def __init__(self, tunnel: Tunnel, drivers_port: int, cleanup: AsyncExitStack) -> None:
         self.port = 0
@@ -129,7 +97,7 @@ class _Runs:
         self._store = store
         self._tunnel = Tunnel(link)
         self._open: dict[int, tuple[Runner, _DriversGateway, AsyncExitStack]] = {}
-        link.handle(store.put, self.open_run, self.run_trial, self.close_run)
+        link.handlers += [store, self]
 
     async def open_run(self, run: int, setup: Setup) -> None:
         if problem := mismatch(setup.versions):
@@ -159,13 +127,13 @@ class _Runs:
         session = None
         if order.session_env:
             env = gateway.readdressed(order.session_env)
-            session = _DriversSession(self._link, order.trial, env)
+            session = DriversSession(self._link, order.trial, env)
         job = Job(
             tree=order.tree,
             task=await self._store.task(order.task),
             env=order.env,
             session=session,
-            clock=_DriversClock(self._link, order.trial),
+            clock=DriversClock(self._link, order.trial),
             timeout_s=order.timeout_s,
             keep_written=order.keep_written,
         )

@@ -59,9 +59,18 @@ class Ray:
         inner = self.inner.instance
         if isinstance(inner, Ray):
             raise UsageError('`inside` cannot be "ray". Name the runtime for the nodes.')
+        if getattr(inner, "task_model", None):
+            raise UsageError(
+                "task_model does not reach other machines. Remove it, and give the tasks a key of "
+                "their own, whose calls are outside the budget. Or run them without Ray."
+            )
         is_here = self._address == LOCAL
         (inner.check if is_here else getattr(inner, "check_anywhere", inner.check))(recipe, tasks)
-        keys = {name for it in recipe.models.values() for name in (it.api_key_env, *it.borrowed)}
+        keys = {
+            name
+            for model in recipe.models.values()
+            for name in (model.api_key_env or model.usual_key_env, *model.borrowed)
+        }
         borrowers = {f'the task "{task.id}"': self._requirements(task).env for task in tasks}
         for borrower, names in {"target.env": recipe.target.borrowed, **borrowers}.items():
             if name := next((name for name in names if name in keys), None):

@@ -119,9 +119,9 @@ class Trials:
             timeout_s=job.timeout_s,
             keep_written=job.keep_written,
         )
-        node.jobs[order.trial] = job
+        node.jobs.running[order.trial] = job
         try:
             execution: Execution = await node.link.ask("run_trial", order)
         finally:
-            del node.jobs[order.trial]
+            del node.jobs.running[order.trial]
         return execution

@@ -18,7 +18,7 @@ class Tunnel:
         self._numbers = itertools.count()
         self._inboxes: dict[int, _Inbox] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        link.handle(self.dial, self.deliver)
+        link.handlers.append(self)
 
     def accept(self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """On a node: join a new connection to the driver's `port`."""
