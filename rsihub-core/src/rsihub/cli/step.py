@@ -57,7 +57,8 @@ def step(
     if tables.keys() - {"operators"} or not isinstance(tables.get("operators", {}), dict):
         raise rsihub.UsageError(f"{revision} may hold only an [operators] table. Remove the rest.")
     operators = tables.get("operators")
-    print_json(rsihub.step(recipe, folder, operators=operators, note=note, listeners=listeners))
+    outcome = rsihub.step(recipe, folder, operators=operators, note=note, listeners=listeners)
+    print_json(outcome.in_brief())
 
 
 @click.command()

@@ -3,51 +3,35 @@
 import attrs
 
 from rsihub.archive.store import Store
-from rsihub.base.records import Data, Reason, Split, Status
+from rsihub.base.records import Data
 from rsihub.evidence.workspace.summary import Cost
+from rsihub.search.desk.lookups import with_content
 from rsihub.search.draft import shown_to
 from rsihub.search.preflight import Plan
 from rsihub.search.rounds import proposals_made
-from rsihub.slots.views import StoredRollout
+from rsihub.slots.views import Candidate, StoredRollout, Trial
 from rsihub.toolkit.text import clip
 
 _MOST_FAILURES = 10
 _MAX_TEXT, _MAX_DIFF = 1000, 10_000
-
-
-@attrs.frozen(kw_only=True)
-class Attempt:
-    id: str
-    parents: tuple[str, ...]
-    status: Status
-    reason: Reason | None
-    detail: str
-    """Why it was closed, where that can reveal nothing of the gate split."""
-    score: float | None
-    """Its total on the gate split. None unless that was completed."""
-    summary: str
-
-
-@attrs.frozen(kw_only=True)
-class TrainFailure:
-    input: str
-    expected: str | None
-    output: str
-    feedback: str
+_IN_BRIEF: dict[type, tuple[str, ...]] = {
+    Candidate: ("id", "parents", "status", "reason", "detail", "score", "summary"),
+    Trial: ("input", "expected", "output", "feedback"),
+}
 
 
 @attrs.frozen(kw_only=True)
 class StepOutcome:
     """The field names are those of `rsihub step`'s JSON."""
 
-    candidate: Attempt | None
+    candidate: Candidate | None
     """What this step made. None if the search could make no more."""
     diff: str
     train_score: float | None
     """The mean of its rollout, which ran the parent."""
-    train_failures: tuple[TrainFailure, ...]
+    train_failures: tuple[Trial, ...]
     champion: str | None
-    history: tuple[Attempt, ...]
+    history: tuple[Candidate, ...]
     operators: Data
     generations_left: int
     budget: Data
@@ -57,6 +41,19 @@ class StepOutcome:
     """There will be no further candidate, so `--finish` is next."""
     message: str
 
+    def in_brief(self) -> Data:
+        """That JSON. Of a candidate or a trial it has the main fields, with long texts cut."""
+        return attrs.asdict(self) | {
+            "candidate": self.candidate and _in_brief(self.candidate),
+            "train_failures": list(map(_in_brief, self.train_failures)),
+            "history": list(map(_in_brief, self.history)),
+        }
+
+
+def _in_brief(view: Candidate | Trial) -> Data:
+    fields = {name: getattr(view, name) for name in _IN_BRIEF[type(view)]}
+    return {k: clip(v, _MAX_TEXT) if isinstance(v, str) else v for k, v in fields.items()}
+
 
 def outcome_of(plan: Plan, store: Store, made: str | None, stop: str | None) -> StepOutcome:
     history, ledger = store.history, store.ledger
@@ -64,35 +61,13 @@ def outcome_of(plan: Plan, store: Store, made: str | None, stop: str | None) -> 
         view.id: shown_to(view, history.finished[view.id].private, sees_gate_scores=False)
         for view in history.views
     }
-    attempts = {
-        name: Attempt(
-            id=name,
-            parents=view.parents,
-            status=view.status,
-            reason=view.reason,
-            detail=clip(view.detail, _MAX_TEXT),
-            score=view.score,
-            summary=clip(view.summary, _MAX_TEXT),
-        )
-        for name, view in views.items()
-    }
     trials = [
         history.trials[trial]
         for step in history.steps.get(made or "", ())
         if step.hook == "rollout" and step.result
         for trial in ledger.get(step.result, StoredRollout).trials
     ]
-    tasks, failures = {task.id: task for task in plan.tasks[Split.TRAIN]}, []
-    for trial in [each for each in trials if each.score < 1][:_MOST_FAILURES]:
-        task, details = tasks[trial.task], ledger.details(trial)
-        failures.append(
-            TrainFailure(
-                input=clip(task.input, _MAX_TEXT),
-                expected=task.expected and clip(task.expected, _MAX_TEXT),
-                output=clip(details.output, _MAX_TEXT),
-                feedback=clip(details.feedback, _MAX_TEXT),
-            )
-        )
+    failures = [each for each in trials if each.score < 1][:_MOST_FAILURES]
     diff = ""
     if made and (tree := views[made].tree):
         diff = store.repository.diff(history.committed[views[made].parents[0]].tree, tree)
@@ -103,12 +78,12 @@ def outcome_of(plan: Plan, store: Store, made: str | None, stop: str | None) -> 
     if any(failure and failure.private and failure.detail == stop for failure in failed):
         stop = "an operator ended the search"
     return StepOutcome(
-        candidate=attempts[made] if made else None,
+        candidate=views[made] if made else None,
         diff=clip(diff, _MAX_DIFF),
         train_score=sum(trial.score for trial in trials) / len(trials) if trials else None,
-        train_failures=tuple(failures),
+        train_failures=tuple(with_content(t, plan.train_tasks[t.task], ledger) for t in failures),
         champion=history.champion,
-        history=tuple(attempts.values()),
+        history=tuple(views.values()),
         operators=plan.recipe.document.get("operators", {}),
         generations_left=left,
         budget=plan.recipe.document.get("budget", {}),

@@ -85,7 +85,7 @@ def _brief(steering: Steering, outcome: StepOutcome, refusals: Sequence[str]) ->
     facts = {
         "installed_operators": installed,
         "models": list(steering.recipe.models),
-        "outcome": attrs.asdict(outcome),
+        "outcome": outcome.in_brief(),
         "refused_replies": refusals,
     }
     return json.dumps(facts, indent=1)

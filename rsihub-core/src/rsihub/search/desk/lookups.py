@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 
 from rsihub.archive.events import Published, Stepped, Tried
+from rsihub.archive.ledger import Ledger
 from rsihub.archive.trees import Tree
 from rsihub.base.codec import dumps
 from rsihub.base.records import Data, Split, Task
@@ -168,17 +169,20 @@ class Lookups:
         return task
 
     def _with_content(self, trial: Tried) -> Trial:
-        task = self.train_task(trial.task)
-        details = self._store.ledger.details(trial)
-        return Trial(
-            **attrs.asdict(score_of(trial), recurse=False),
-            output=details.output,
-            feedback=details.feedback,
-            stderr=details.stderr,
-            written=details.written,
-            tree=trial.tree,
-            **description.content_of(task),
-        )
+        return with_content(trial, self.train_task(trial.task), self._store.ledger)
+
+
+def with_content(trial: Tried, task: Task, ledger: Ledger) -> Trial:
+    details = ledger.details(trial)
+    return Trial(
+        **attrs.asdict(score_of(trial), recurse=False),
+        output=details.output,
+        feedback=details.feedback,
+        stderr=details.stderr,
+        written=details.written,
+        tree=trial.tree,
+        **description.content_of(task),
+    )
 
 
 def score_of(trial: Tried) -> TrialScore:
