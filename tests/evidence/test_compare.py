@@ -139,3 +139,17 @@ def test_each_run_takes_the_whole_sealed_split_and_no_more(experiment):
     mixed = rsihub.compare(fixed, made.run().folder)
     assert mixed.tasks == 6
     assert any("Not every run scored" in note for note in mixed.sections()[0].notes)
+
+
+def test_finished_runs_that_stopped_at_their_first_look_have_it_in_common(experiment, monkeypatch):
+    monkeypatch.setattr("rsihub.measure.sequence._FEWEST_ROWS", 14)  # In place of 60.
+    knows_all = " ".join(["g1", *(f"s{number}" for number in range(1, 29))])
+    runs = [
+        experiment(
+            sizes=(1, 1, 28), experiment={"seed": seed}, operators={"mutate": prompts(knows_all)}
+        ).run(1)
+        for seed in (1, 2)
+    ]
+    result = rsihub.compare(*(run.folder for run in runs))
+
+    assert (result.tasks, result.unshared) == (14, 0)

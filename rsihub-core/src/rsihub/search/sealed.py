@@ -7,6 +7,7 @@ import attrs
 
 from rsihub.archive.events import Compared, Drawn, Evaluated, Schedule, Unsealed
 from rsihub.archive.history import History, Standing
+from rsihub.base.codec import digest
 from rsihub.base.records import SEED, Split, Task
 from rsihub.measure.bench import Bench
 from rsihub.measure.duel import Duel
@@ -107,7 +108,10 @@ def _is_worth_opening(plan: Plan, bench: Bench) -> bool:
 
 
 def _in_order(plan: Plan, history: History, name: str, lot: str, with_spare: bool) -> list[Task]:
-    """Rows that no earlier opening has run come first, and of either kind the split's own."""
+    """Rows that no earlier opening has run come first, and of either kind the split's own.
+
+    Those are in the order of a hash, so that all runs on one split share their first look's tasks.
+    """
     own = distinct(plan.tasks[Split.SEALED])
     tasks = sorted(distinct([*own, *plan.spare] if with_spare else own), key=lambda t: t.digest)
     random.Random(lot).shuffle(tasks)
@@ -115,5 +119,5 @@ def _in_order(plan: Plan, history: History, name: str, lot: str, with_spare: boo
     used = {t.task for t in trials if t.split is Split.SEALED and t.request != name}
     if plan.inherited and plan.inherited.origin.opened:
         used |= {task.id for task in among(plan.inherited.exposure.sealed, tasks)}
-    sealed = {task.digest for task in own}
-    return sorted(tasks, key=lambda task: (task.id in used, task.digest not in sealed))
+    places = {each: n for n, each in enumerate(sorted((task.digest for task in own), key=digest))}
+    return sorted(tasks, key=lambda task: (task.id in used, places.get(task.digest, len(places))))
