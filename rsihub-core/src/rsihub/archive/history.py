@@ -11,7 +11,7 @@ from rsihub.archive import events
 from rsihub.archive.artifacts import StateChange
 from rsihub.archive.events import Event, Finished, Totals
 from rsihub.archive.ledger import Entry, Ledger
-from rsihub.base.records import SEARCH, SEED, TOLERANCE, Split, Status
+from rsihub.base.records import SEALED, SEARCH, SEED, TOLERANCE, Split, Status
 from rsihub.slots.views import Candidate
 
 
@@ -44,6 +44,11 @@ def add_to(totals: Totals, event: Event) -> Totals:
                 cut_calls=totals.cut_calls + call.cut,
             )
     return totals
+
+
+def sealed_trials_run(ledger: Ledger) -> int:
+    """The trials that do not count against `budget.search_trials`."""
+    return sum(not each.event.regraded for each in ledger.entries(events.Tried, candidate=SEALED))
 
 
 def champion_of(finished: Iterable[Finished]) -> Finished | None:

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from rsihub.archive import events
+from rsihub.archive.history import sealed_trials_run
 from rsihub.archive.ledger import Ledger, Sum
 from rsihub.archive.reading import StoredRun
-from rsihub.base.records import SEALED
 from rsihub.evidence.workspace.summary import Cost
 
 
@@ -36,8 +36,8 @@ class TrialSpend:
 
 def search_trials_used(run: StoredRun) -> int:
     """What counts against `budget.search_trials`."""
-    totals, sealed = run.standing.totals, run.ledger.entries(events.Tried, candidate=SEALED)
-    return totals.trials_run + totals.trials_unscored - sum(not it.event.regraded for it in sealed)
+    totals = run.standing.totals
+    return totals.trials_run + totals.trials_unscored - sealed_trials_run(run.ledger)
 
 
 def spending_of(

@@ -10,11 +10,12 @@ from functools import partial
 from statistics import fmean
 
 from rsihub.archive.events import Called, Event, Tried
+from rsihub.archive.history import sealed_trials_run
 from rsihub.archive.ledger import Entry
 from rsihub.archive.store import Store
 from rsihub.base.clock import Clock
 from rsihub.base.errors import BudgetExhausted, FatalError
-from rsihub.base.records import SEALED, SEED, Call, Outcome, Remaining, Split
+from rsihub.base.records import SEALED, SEED, Call, Outcome, Remaining
 from rsihub.recipe.model import Caps
 
 # Sealed tasks are not the tasks whose cost was measured.
@@ -64,7 +65,9 @@ class Budget:
         self._usd, self._seconds = _Usage(), _Usage()
         self._in_flight: Counter[str] = Counter()
         self._landed = asyncio.Event()
-        self._held_trials = self._sealed_run = 0
+        self._held_trials = 0
+        self._sealed_run = sealed_trials_run(store.ledger)
+        """Before this sitting, whose own come after its search."""
         self._serials = itertools.count()
         self._unmetered: str | None = None
         for entry in store.ledger.entries(Called):
@@ -260,12 +263,10 @@ class Budget:
                 self._unknown[call.role] += 1
             else:
                 self._dearest[call.role] = max(call.usd, self._dearest.get(call.role, 0.0))
-        elif isinstance(event, Tried):
-            self._sealed_run += event.split is Split.SEALED and not event.regraded
-            # A child that is stopped at its cap must not make the sealed split look dear.
-            if event.outcome is not Outcome.CAPPED:
-                self._usd.add(event.tree, event.usd or 0.0)
-                self._seconds.add(event.tree, event.seconds)
+        # A child that is stopped at its cap must not make the sealed split look dear.
+        elif isinstance(event, Tried) and event.outcome is not Outcome.CAPPED:
+            self._usd.add(event.tree, event.usd or 0.0)
+            self._seconds.add(event.tree, event.seconds)
 
     def _exhausted(self, cap: str) -> BudgetExhausted:
         return BudgetExhausted(f"budget reached ({cap})")
