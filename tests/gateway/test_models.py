@@ -97,9 +97,9 @@ def test_writing_to_the_cache_is_priced():
     assert cost(model, Usage(1000, 0, cache_written=1000)) == pytest.approx(1000 * 3.75e-6)
 
 
-@pytest.mark.parametrize("name", ["stream", "background"])
-async def test_a_parameter_that_no_caller_could_read_the_reply_to_is_refused(provider, name):
-    await check_models({"m": Model(name="x", base_url=provider.base_url, parameters={name: False})})
-    model = Model(name="x", base_url=provider.base_url, parameters={name: True})
-    with pytest.raises(UsageError, match=rf"models\.m: .*parameters\.{name}"):
-        await check_models({"m": model})
+@pytest.mark.parametrize("pinned", [False, True])
+async def test_the_caller_chooses_the_form_of_its_reply_whatever_is_pinned(rig, pinned):
+    async with rig(["Hi"], timeout_s=1, parameters={"stream": pinned, "background": pinned}) as r:
+        assert (await r.chat()).text == "Hi"
+        assert (await r.post(stream=True))[1].startswith("data:")
+    assert not any(request["background"] for request in r.provider.requests)

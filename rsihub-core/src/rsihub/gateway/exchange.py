@@ -107,6 +107,9 @@ class Exchange:
             if limits & model.parameters.keys():
                 body = {k: v for k, v in body.items() if k not in limits}
             body |= model.parameters
+            # The reply must come in the form that its caller will read.
+            for name in model.parameters.keys() & {"stream", "background"}:
+                body[name] = bool(self.request.get(name))
         body["model"] = model.name
         if self.adorned:
             body["stream_options"] = {**table(body.get("stream_options")), "include_usage": True}

@@ -39,11 +39,6 @@ class Provider:
         self.label = f"models.{name}"
         self.model = model
         self._check_url()
-        for field in filter(model.parameters.get, ("stream", "background")):
-            raise UsageError(
-                f"{self.label}: with parameters.{field}, a caller that asks for a whole reply "
-                "would not get one. Remove it."
-            )
         self._url = urlsplit(model.base_url)
         self._host = self._url.hostname or ""
         self._azure = self._host.endswith(_AZURE)
