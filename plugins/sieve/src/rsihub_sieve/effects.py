@@ -6,7 +6,6 @@ the fewer edits their trees differ by.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import attrs
@@ -106,7 +105,7 @@ class Evidence:
         self.telling = (squares / usual + 2) / (freedom + 2)
         """How much its scores vary, where 1 is usual. A task that never moves tells nothing."""
         self._groups = list(self._by_task())
-        self._whiteners = cache(self._make_whiteners)
+        self._known_whiteners: dict[float, list[Floats]] = {}
 
     def _by_task(self) -> Iterator[tuple[NDArray[np.intp], Floats, Floats]]:
         """Tasks with equally many trials, to be solved at once."""
@@ -163,6 +162,11 @@ class Evidence:
             self._near[self._train], near, (1 - share * near) / (1 - share)
         )
         return exposure
+
+    def _whiteners(self, reach: float) -> list[Floats]:
+        if reach not in self._known_whiteners:
+            self._known_whiteners[reach] = self._make_whiteners(reach)
+        return self._known_whiteners[reach]
 
     def _make_whiteners(self, reach: float) -> list[Floats]:
         """For each task, the matrix that makes its trials' errors independent."""
