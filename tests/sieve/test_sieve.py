@@ -160,6 +160,29 @@ def test_a_raised_cap_goes_on(experiment):
     assert 80 < run_with(by_thirds, made).status().trials.run <= 90
 
 
+def test_an_agent_that_broke_between_two_sittings_does_not_use_up_the_cap(experiment, tmp_path):
+    (notes := tmp_path / "notes").write_text("t2\n", encoding="utf-8")
+    made = experiment(
+        extends="sieve",
+        sizes=(8, 4, 1),
+        files={"agent.sh": f"grep . {notes} >> prompt.md && sh answer.sh", "answer.sh": AGENT},
+        target={"read": [str(notes)]},
+        budget={"search_trials": 12},
+        operators={"mutate": shell("echo g$RSIHUB_GENERATION >> prompt.md")},
+    )
+    before = made.run().status().trials.run
+    notes.write_text("", encoding="utf-8")
+    made.change(budget={"search_trials": 100})
+    with pytest.raises(rsihub.FatalError, match="gave no answer"):
+        made.run()
+
+    assert rsihub.open(made.workspace).status().trials.run == before + 8
+    notes.write_text("t2\n", encoding="utf-8")
+    made.change(budget={"search_trials": 40})
+    run = made.run()
+    assert (run.status().trials.run > before + 16, run.verify().problems) == (True, ())
+
+
 def test_a_cap_that_is_raised_by_a_quarter_buys_new_edits():
     stand_in = CountsTrials(World(SIX[3], 0), 9999)
     stand_in.cap = 400

@@ -24,7 +24,7 @@ from rsihub.slots.views import Candidate
 
 log = logging.getLogger("rsihub")
 
-_SIGNS_OF_LIFE = 8
+SIGNS_OF_LIFE = 8
 """The train tasks that a seed is given before its set-up is called broken."""
 
 
@@ -105,7 +105,7 @@ class Certifier:
         """Raises FatalError if it gets as far as an answer on no task. No edit is then paid for."""
         if not all(self._bench.is_failure(trial) for trial in known):
             return known
-        tasks = self._plan.tasks[Split.TRAIN][:_SIGNS_OF_LIFE]
+        tasks = self._plan.tasks[Split.TRAIN][:SIGNS_OF_LIFE]
         purpose = attrs.evolve(self.purpose(SEED), name=f"{SEED}/{Split.TRAIN}")
         measured = await self._bench.measure(pairs_of(seed.tree, tasks, range(1)), purpose)
         if not (trials := [*measured.trials, *known]):

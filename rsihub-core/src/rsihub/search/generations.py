@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import islice
 from statistics import fmean
 from typing import TypeAlias
@@ -11,10 +11,10 @@ from typing import TypeAlias
 from rsihub.archive.events import Failure, Finished, Nominated, Opened, RunState, Stopped
 from rsihub.base.concurrency import cancel
 from rsihub.base.errors import BudgetExhausted, InfrastructureError
-from rsihub.base.records import SEED, Reason, Split, Status
+from rsihub.base.records import SEARCH, SEED, Reason, Split, Status
 from rsihub.measure.ground import Ground
 from rsihub.measure.opening import Services
-from rsihub.search.certify import Certifier
+from rsihub.search.certify import SIGNS_OF_LIFE, Certifier
 from rsihub.search.draft import Draft
 from rsihub.search.failures import IN_A_ROW, Streak, told
 from rsihub.search.preflight import Plan
@@ -79,6 +79,15 @@ class Generations:
             raise
         seed.update(status=Status.ACCEPTED)
         self._finish(seed)
+
+    async def check_on_the_seed(self) -> None:
+        """Or a search would spend its cap on an agent that has broken since the last sitting.
+
+        It is free unless the ground has changed. Raises FatalError for a broken set-up.
+        """
+        with suppress(BudgetExhausted):
+            self._bench.budget.require(SIGNS_OF_LIFE, SEARCH)
+            await self._certifier.require_signs_of_life(self._history.committed[SEED])
 
     async def run(self, last: int) -> str | None:
         """Go on up to generation `last`. Returns why it ended sooner, if it did."""

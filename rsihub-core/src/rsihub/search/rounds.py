@@ -28,6 +28,8 @@ async def run_rounds(
         failure = rounds[-1].failure
         if (failure and failure.stop) or not history.is_searching:
             return failure.detail if failure else None
+    if history.round and recipe.experiment.generations:
+        await generations.check_on_the_seed()
     lane = Lane(SEARCH, [binding], services.sandbox, store.repository)
     streak, idle = Streak("rounds"), 0
     trees = {each.tree for each in history.committed.values()}
