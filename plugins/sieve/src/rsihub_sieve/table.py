@@ -40,7 +40,7 @@ def publish(ctx: SearchContext, memory: Memory, effects: Effects) -> None:
             ),
         }
 
-    order = sorted(trials, key=lambda edit: (fates.get(edit) != "kept", -means[edit]))
+    order = sorted(trials, key=lambda it: (fates.get(it) != "kept", -_rounded(means[it]), it))
     if order:
         ctx.publish("edits", [row(edit) for edit in order[:_MOST_ROWS]], _NOTE)
 
