@@ -172,7 +172,7 @@ def test_a_renewal_is_reported_and_verified_and_what_it_outdated_is_not_replayed
     forger = Forger(made.workspace)
     forger.edit_artifact(forger.find("Renewed", candidate="c0"), "view", status="rejected")
     forger.find("Renewed", candidate="c1")["score"] = 0.3
-    assert [each.partition(": ")[2] for each in forger.save().verify().problems] == [
+    assert sorted(each.partition(": ")[2] for each in forger.save().verify().problems) == [
         "c0 was shown to operators with another result",
         "the new score of c1 is not that of its evaluation",
     ]

@@ -4,11 +4,11 @@ from rsihub.testing import AGENT, prompts
 def test_metrics_and_lineage_read_back_after_a_resume_and_a_renewal(
     experiment, monkeypatch, tmp_path
 ):
-    (notes := tmp_path / "notes").write_text("g3 g4\n", encoding="utf-8")
+    (notes := tmp_path / "notes").write_text("g3 g4 g5\n", encoding="utf-8")
     made = experiment(
         files={"agent.sh": f"cat {notes} >> prompt.md; {AGENT}"},
         target={"read": [str(notes)]},
-        sizes=(1, 4, 1),
+        sizes=(1, 5, 1),
         observers=[{"use": "mlflow", "experiment": "tuning", "timeout_s": 240}],
         operators={"mutate": prompts("g1", "g1", "g1 g2 g3 s1")},
     )
@@ -27,7 +27,7 @@ def test_metrics_and_lineage_read_back_after_a_resume_and_a_renewal(
     whole = named["workspace"]
     best = client.get_metric_history(whole.info.run_id, "best_gate_score")
     in_order = [(each.step, each.value) for each in sorted(best, key=lambda it: it.timestamp)]
-    assert in_order == [(0, 0.5), (1, 0.75), (1, 0.25), (2, 0.25), (3, 0.75)]
+    assert in_order == [(0, 0.6), (1, 0.8), (2, 0.2), (3, 0.6)]
     assert (whole.info.status, whole.data.tags["rsihub.champion"]) == ("FINISHED", "c3")
     assert whole.data.metrics["sealed_gain"] == 1
     assert whole.data.metrics["sealed_gain_low"] == status.sealed.interval[0]

@@ -7,7 +7,6 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, RunTag
 from mlflow.exceptions import MlflowException
 
-from rsihub import Status
 from rsihub.observe import CandidateSummary, Cost, Entry, Explorer, Standing, events
 
 _SEEN = "rsihub.seen"
@@ -34,7 +33,8 @@ class Tracker:
             case events.Finished():
                 self._candidate(event, entry.time)
             case events.Renewed():
-                self._renewal(event, entry.time)
+                own = self._metrics({"gate_score": event.score}, entry.time)
+                self._client.log_batch(self._child(event.candidate), own)
             case events.Compared():
                 low, high = event.interval
                 figures = {"seed": event.seed, "champion": event.champion, "gain_low": low}
@@ -63,25 +63,13 @@ class Tracker:
         cost = Cost.of(event.totals)
         figures = {
             "gate_score": it.score,
-            "best_gate_score": self._best(),
+            "best_gate_score": self._now.best.score if self._now.best else None,
             "trials": event.totals.trials_run,
             "usd": cost.usd,
             "input_tokens": cost.input_tokens,
             "output_tokens": cost.output_tokens,
         }
         self._client.log_batch(self._id, self._metrics(figures, moment))
-
-    def _renewal(self, event: events.Renewed, moment: float) -> None:
-        own = self._metrics({"gate_score": event.score}, moment)
-        self._client.log_batch(self._child(event.candidate), own)
-        accepted = (it for it in self._now.finished.values() if it.status is Status.ACCEPTED)
-        # Until the last of them, the best could be a score from before.
-        if [it.candidate for it in accepted if it.score is not None][-1] == event.candidate:
-            best = self._metrics({"best_gate_score": self._best()}, moment)
-            self._client.log_batch(self._id, best)
-
-    def _best(self) -> float | None:
-        return self._now.best.score if self._now.best else None
 
     def _metrics(self, values: Mapping[str, float | None], moment: float) -> list[Metric]:
         """What is not known is left out, never sent as 0."""

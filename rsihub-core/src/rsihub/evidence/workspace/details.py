@@ -130,5 +130,5 @@ def _trials(workspace: StoredRun, name: str) -> tuple[TaskResult, ...]:
 
 def renewed_in(workspace: StoredRun) -> tuple[str, ...]:
     """The candidates whose gate scores were measured again."""
-    entries = workspace.ledger.entries(events.Renewed)
-    return tuple(dict.fromkeys(entry.event.candidate for entry in entries))
+    renewed = {entry.event.candidate for entry in workspace.ledger.entries(events.Renewed)}
+    return tuple(name for name in workspace.standing.finished if name in renewed)
