@@ -122,6 +122,14 @@ def as_database(pairs):
     return data
 
 
+def as_parquet(pairs):
+    import pyarrow.parquet
+
+    table = pyarrow.Table.from_pylist([{"body": body, "team": team} for body, team in pairs])
+    pyarrow.parquet.write_table(table, file := io.BytesIO(), compression="zstd")
+    return file.getvalue()
+
+
 FORMATS = {
     "export.csv": as_csv,
     "excel.csv": lambda pairs: as_csv(pairs, "cp1252"),
@@ -131,6 +139,7 @@ FORMATS = {
     "backup.zip": lambda pairs: as_zip({"a/export.xlsx": as_xlsx(pairs)}),
     "export.xlsx": as_xlsx,
     "app.db": as_database,
+    "export.parquet": as_parquet,
 }
 
 

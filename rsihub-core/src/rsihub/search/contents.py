@@ -10,13 +10,16 @@ import sqlite3
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
 
 _DEEPEST = 3
 _MOST_MEMBERS = 2000
+_BATCH = 256
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGED = (
     *(OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError),
@@ -52,6 +55,8 @@ class Reader:
                             yield from self.texts(inner, depth=depth + 1)
             elif head.startswith(b"SQLite format 3\0"):
                 yield from self._database(file, path)
+            elif head.startswith(b"PAR1") and find_spec("pyarrow"):
+                yield from self._parquet(file)
             else:
                 yield from _decoded(self._read(file))
 
@@ -95,16 +100,24 @@ class Reader:
             database.text_factory = bytes
             tables = "select name from sqlite_master where type = 'table' and rootpage > 0"
             for (name,) in database.execute(tables).fetchall():
-                quoted, lines = name.decode().replace('"', '""'), []
-                for row in database.execute(f'select * from "{quoted}"'):
-                    if self.left <= 0:
-                        break
-                    cells = (
-                        each if isinstance(each, bytes) else str(each).encode() for each in row
-                    )
-                    lines.append(b"\t".join(cells))
-                    self.left -= len(lines[-1]) + 1
-                yield b"\n".join(lines).decode(errors="replace")
+                quoted = name.decode().replace('"', '""')
+                yield self._table(database.execute(f'select * from "{quoted}"'))
+
+    def _parquet(self, file: IO[bytes]) -> Iterator[str]:
+        from pyarrow import ArrowException, parquet
+
+        with suppress(ArrowException, OverflowError):
+            batches = parquet.ParquetFile(file).iter_batches(_BATCH, use_threads=False)
+            yield self._table(row.values() for batch in batches for row in batch.to_pylist())
+
+    def _table(self, rows: Iterable[Iterable[object]]) -> str:
+        lines = []
+        for row in takewhile(lambda _: self.left > 0, rows):
+            lines.append(
+                b"\t".join(it if isinstance(it, bytes) else str(it).encode() for it in row)
+            )
+            self.left -= len(lines[-1]) + 1
+        return b"\n".join(lines).decode(errors="replace")
 
 
 def _decoded(data: bytes) -> Iterator[str]:

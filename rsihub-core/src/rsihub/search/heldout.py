@@ -21,7 +21,9 @@ from rsihub.search.seed import DEPENDENCY_FOLDERS
 _WORD = re.compile(r"[^\W_]+|[+*=]")
 _FIELD_END = re.compile(r'[\n":]')
 _CELL_END = re.compile(r"""[\n\r\t,;:|"'<>()\[\]{}]| [-=]+ """)
-_TABLE = re.compile(r"\.([ct]sv|(nd)?jsonl?|xls.?|ods|sqlite3?|db|sql|zip|t?gz|bz2|xz|tar)$", re.I)
+_TABLE = re.compile(
+    r"\.([ct]sv|(nd)?jsonl?|xls.?|ods|parquet|sqlite3?|db|sql|zip|t?gz|bz2|xz|tar)$", re.I
+)
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|mp[34]|wav|so|pyc|safetensors|gguf|onnx|npy)$", re.I)
 _MOST_FILES = 20_000
 _MOST_BYTES = 64 << 20
