@@ -1,6 +1,7 @@
 import pytest
 
 import rsihub
+from rsihub.bench import load_recipe
 from rsihub.testing import prompts
 
 
@@ -19,6 +20,7 @@ from rsihub.testing import prompts
         ({"surface": {"within": []}}, 'surface has no option "within"'),
         ({"target": {"command": ["sh", 3]}}, "target.command[1]: must be text"),
         ({"target": {"command": ["no-such-agent"]}}, '"no-such-agent" of target.command'),
+        ({"target": {"command": ["sh"], "entry": "a:b"}}, "`command` and `entry` exclude each"),
         ({"target": {"path": "nowhere"}}, "nowhere is not a folder"),
         ({"target": {"model": "solver"}}, "there is no [models.solver] table"),
         ({"target": {"env": {"A": "${NOT_SET_HERE}"}}}, "${NOT_SET_HERE}, which is not set"),
@@ -57,6 +59,18 @@ def test_extends_lays_a_recipe_over_another_and_a_table_without_use_adjusts(expe
         2,
     )
     assert [each.name for each in operators["analyze"]] == ["core.failures"]
+
+
+def test_a_command_and_a_model_replace_the_entry_and_the_models_below_them(experiment):
+    made = experiment(
+        target={"entry": "app:answer", "python": "python", "models": ["a", "b"]},
+        models={name: {"name": name, "base_url": "http://127.0.0.1:1/v1"} for name in "ab"},
+        operators={"mutate": prompts("g1")},
+    )
+    text = 'extends = "recipe.toml"\n[target]\ncommand = ["sh", "agent.sh"]\nmodel = "b"\n'
+    target = load_recipe(made.write("child.toml", text)).target
+
+    assert (target.command, target.tables) == (("sh", "agent.sh"), ("b",))
 
 
 def test_a_recipe_saved_with_a_byte_order_mark_and_crlf_reads_the_same(experiment):

@@ -41,7 +41,7 @@ def project(experiment, provider, **target):
 
 def test_each_call_reaches_its_model_and_is_paid_for(experiment, caplog):
     with ScriptedModel([Say("Hi", usage=(1000, 1))]) as provider:
-        made = project(experiment, provider, model="embed", models=["answer", "router", "embed"])
+        made = project(experiment, provider, models=["answer", "router", "embed"])
         run = made.run(0)
         trials = len(provider.requests) // 3
         assert trials

@@ -15,6 +15,12 @@ from rsihub.slots.table import REPLACED_BY_SEARCH
 
 _MAX_BYTES = 1_000_000
 _MAX_EXTENDS = 16
+ALTERNATIVES = (("command", "entry"), ("command", "python"), ("model", "models"))
+"""Keys of `[target]` that exclude each other."""
+_DISPLACES = {
+    "operators": [(slot, "search") for slot in REPLACED_BY_SEARCH],
+    "target": [*ALTERNATIVES, *((second, first) for first, second in ALTERNATIVES)],
+}
 
 
 def read_document(path: Path, depth: int = 0) -> dict[str, Any]:
@@ -86,7 +92,7 @@ def _base(name: object, path: Path, depth: int) -> dict[str, Any]:
 def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """Tables merge key by key. A table with `use` replaces; one without it adjusts settings.
 
-    Binding a slot that a search replaces takes that search away, or it would have no effect.
+    A key takes away those below that it stands in place of, or it might have no effect.
     """
     merged = dict(base)
     for key, value in changes.items():
@@ -97,12 +103,7 @@ def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
             if isinstance(below, str):
                 below = {"use": below}
             if isinstance(below, dict):
-                if (
-                    key == "operators"
-                    and value.keys() & REPLACED_BY_SEARCH
-                    and "search" not in value
-                ):
-                    below = {slot: each for slot, each in below.items() if slot != "search"}
-                value = overlay(below, value)
+                gone = {old for new, old in _DISPLACES.get(key, ()) if new in value} - value.keys()
+                value = overlay({name: below[name] for name in below if name not in gone}, value)
         merged[key] = value
     return merged

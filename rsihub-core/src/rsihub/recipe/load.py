@@ -16,7 +16,7 @@ from rsihub.base.errors import UsageError
 from rsihub.base.settings import Program, TextFile
 from rsihub.base.surface import Surface
 from rsihub.base.text import suggestion
-from rsihub.recipe.document import read_document, ready_recipe
+from rsihub.recipe.document import ALTERNATIVES, read_document, ready_recipe
 from rsihub.recipe.entry import require_defined
 from rsihub.recipe.hooks import bind, with_hooks
 from rsihub.recipe.imports import local_modules
@@ -126,6 +126,9 @@ class _Reader:
         for name, table in tables.items():
             self._require_storable(table, name)
         self._models = self._read(tables["models"], dict[str, Model], "models")
+        for one, other in ALTERNATIVES:
+            if {one, other} <= tables["target"].keys():
+                raise self._error(f"target: `{one}` and `{other}` exclude each other. Remove one.")
         target = self._read(tables["target"], Target, "target")
         self._require_served(target.models)
         self._require_models(target, "target")

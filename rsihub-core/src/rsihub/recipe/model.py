@@ -137,9 +137,6 @@ class Target(Access):
             object.__setattr__(self, "command", command_for(self.python, self.entry))
         if not self.command:
             raise ValueError("it needs a `command`, or an `entry` that names a Python function")
-        if self.python != "python3" and not self.entry:
-            raise ValueError("`python` is for `entry`. Name the interpreter in `command`")
-        # It overrides `model`, which a recipe that extends another has no way to remove.
         if self.models:
             object.__setattr__(self, "model", self.models[0])
 
