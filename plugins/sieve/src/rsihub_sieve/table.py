@@ -40,7 +40,7 @@ def publish(ctx: SearchContext, memory: Memory, effects: Effects) -> None:
             ),
         }
 
-    order = sorted(trials, key=lambda it: (fates.get(it) != "kept", -_rounded(means[it]), it))
+    order = sorted(trials, key=lambda it: (fates.get(it) != "kept", -means[it].round(1), it))
     if order:
         ctx.publish("edits", [row(edit) for edit in order[:_MOST_ROWS]], _NOTE)
 
