@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import click
 
-from rsihub.base.errors import RSIHubError, UsageError
+from rsihub.base.errors import RSIHubError, UsageError, remedy_for
 from rsihub.base.text import suggestion
 from rsihub.cli.options import require_each_once
 
@@ -93,6 +93,11 @@ class _Commands(click.Group):
         except RSIHubError as error:
             click.echo(printable(error.in_full()), err=True)
             ctx.exit(2 if isinstance(error, UsageError) else 1)
+        except OSError as error:
+            if isinstance(error, BrokenPipeError):
+                raise  # click ends quietly.
+            click.echo(printable(f"{error}. {remedy_for(error)}"), err=True)
+            ctx.exit(1)
         except KeyboardInterrupt:
             click.echo("Interrupted. Run the same command again to go on.", err=True)
             ctx.exit(130)
