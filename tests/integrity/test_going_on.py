@@ -212,6 +212,67 @@ def test_a_change_within_a_sitting_renews_the_scores(helped, monkeypatch):
     assert run.verify().problems == ()
 
 
+def test_a_score_from_a_change_that_was_put_back_does_not_stand(helped, monkeypatch):
+    def change(entry):
+        kind, name = type(entry.event).__name__, getattr(entry.event, "candidate", "")
+        if name == "c2" and kind in ("Committed", "Finished"):
+            note("g1 g2 g3 g4 g5\n" if kind == "Committed" else "nothing")
+
+    made, note = helped
+    note("nothing")
+    monkeypatch.setattr("rsihub.measure.ground._REST", 0)
+    made.change(experiment={"generations": 3}, operators={"mutate": prompts("g4 ", "x ", "y ")})
+    run = rsihub.run(made.recipe, made.workspace, listeners=[change])
+
+    assert (scores(run)[:3], run.champion.id) == ([0, 0.2, 0], "c1")
+
+
+def test_a_verdict_that_was_resumed_after_a_renewal_is_not_opened_again(helped):
+    def kill(entry):
+        if type(entry.event).__name__ == "Unsealed":
+            raise rsihub.FatalError("killed")
+
+    made, note = helped
+    made.change(experiment={"generations": 2}, operators={"mutate": prompts("g4 ", "g4 g5 ", "x ")})
+    with pytest.raises(rsihub.FatalError, match="killed"):
+        rsihub.run(made.recipe, made.workspace, listeners=[kill])
+    note("nothing")
+
+    assert [made.run(generations).openings() for generations in (3, 4)] == [2, 2]
+
+
+def test_a_search_goes_on_after_trials_that_it_had_used_were_voided(helped):
+    def spoil(entry):
+        if type(entry.event).__name__ == "Began":
+            note("")
+
+    made, note = helped
+    made.write(
+        "s.py",
+        """
+        import attrs, rsihub
+
+        @attrs.frozen
+        class Looks:
+            @rsihub.hookimpl
+            def rsihub_search(self, ctx):
+                seed = ctx.archive.seed
+                ctx.archive.train_scores(seed)
+                ctx.propose(seed, ctx.measure([(seed.tree, task) for task in ctx.train_tasks]))
+        """,
+    )
+    made.change(experiment={"generations": 2}, operators={"search": "s.py:Looks"})
+    made.workspace = made.folder / "driven"
+    with pytest.raises(rsihub.FatalError):
+        rsihub.run(made.recipe, made.workspace, listeners=[spoil])
+    with pytest.raises(rsihub.FatalError, match="The seed gave no answer"):
+        made.run(3)
+    note("g1 g2 g3\n")
+    run = made.run(4)
+
+    assert (len(run.candidates), run.verify().problems) == (5, ())
+
+
 def test_a_champion_that_a_bad_change_deposed_returns_when_that_is_mended(experiment, tmp_path):
     (notes := tmp_path / "notes").write_text("g1 g2 g3 g4\n", encoding="utf-8")
     agent = f"if grep -q use prompt.md; then cat {notes}; else echo g1; fi > new; mv new prompt.md"

@@ -235,6 +235,8 @@ class History(Standing):
         self.states: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         """By binding key."""
         self.trials: dict[str, events.Tried] = {}
+        """By id, also those that were voided: a step or an evaluation may have used them."""
+        self._voided: set[str] = set()
         self.answers: dict[str, events.Ran] = {}
         """By key."""
         self.answers_of: defaultdict[str, dict[str, events.Ran]] = defaultdict(dict)
@@ -250,7 +252,7 @@ class History(Standing):
         self.peaks: dict[str, float] = {}
         """The best gate score that each renewed candidate has had before."""
         self.has_moved = False
-        """Whether gate scores have moved since the sealed split was last opened."""
+        """Whether gate scores have moved since the last verdict."""
 
     def catch_up(self, ledger: Ledger) -> Self:
         for entry in ledger.everything(after=self.seq):
@@ -266,7 +268,7 @@ class History(Standing):
                 self._finish(event)
             case events.Renewed():
                 self._renew(event)
-            case events.Unsealed():
+            case events.Compared():
                 self.has_moved = False
             case _:
                 self._apply_to_trials(event)
@@ -275,6 +277,7 @@ class History(Standing):
         match event:
             case events.Tried():
                 self.trials[event.id] = event
+                self._voided.discard(event.id)
                 self.unscored.discard(event.answer)
             case events.Ran():
                 self.answers[event.key] = self.answers_of[event.tree][event.key] = event
@@ -284,10 +287,14 @@ class History(Standing):
             case events.Lost():
                 self.lost[event.trial] = event
             case events.Voided():
+                self._voided.update(event.trials)
                 for trial in event.trials:
-                    self.answers.pop(self.trials.pop(trial).answer, None)
+                    self.answers.pop(self.trials[trial].answer, None)
             case events.Created():
                 self.trials.clear()
+
+    def reusable(self, trial_id: str) -> events.Tried | None:
+        return None if trial_id in self._voided else self.trials.get(trial_id)
 
     def trials_of(self, evaluated: events.Evaluated) -> list[events.Tried]:
         return [self.trials[each] for each in self._ledger.get(evaluated.trials, list[str])]

@@ -62,7 +62,7 @@ class Format1:
 
     def trial(self, tree: str, task: Task, repetition: int, draw: str) -> Tried | None:
         name = trial_id(tree, task, self._conditions, repetition, draw)
-        return self._store.history.trials.get(name)
+        return self._store.history.reusable(name)
 
     def answer(
         self, key: str, ground: str, tree: str, task: Task, repetition: int, draw: str

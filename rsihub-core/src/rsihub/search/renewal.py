@@ -25,14 +25,16 @@ class Renewal:
         self._store = bench.store
         self._history = bench.store.history
         self._seen: Ground | None = None
-        self._checked: Ground | None = None
+        self._checked: object = None
 
     async def due(self) -> Ground | None:
         """A new ground, once it has lasted a generation: a log that always grows is no news."""
         before, self._seen = self._seen, await self._bench.survey.now()
-        if self._seen == self._checked or before not in (None, self._seen):
+        # A new best may owe its score to a change that has been put back since.
+        now = self._seen, self._history.best and self._history.best.candidate
+        if now == self._checked or before not in (None, self._seen):
             return None
-        self._checked = self._seen
+        self._checked = now
         return self._seen if self._witness(self._seen) else None
 
     async def renew(self, ground: Ground) -> None:
@@ -45,8 +47,10 @@ class Renewal:
         before = self._trials(witness)
         (evaluated,) = evaluations = await self._evaluate([witness], ground)
         after = self._history.trials_of(evaluated)
-        if not all(map(self._bench.is_failure, before)):
-            require_an_answer(self._bench, witness.candidate, after)
+        earlier = {trial.id for trial in before}
+        new = [trial for trial in after if trial.id not in earlier]
+        if new and not all(map(self._bench.is_failure, before)):
+            require_an_answer(self._bench, witness.candidate, new)
         if has_moved := _have_moved(before, after):
             stale = [e for e in self._scored() if e is not witness and self._is_stale(e, ground)]
             evaluations += await self._evaluate(stale, ground)
