@@ -75,6 +75,42 @@ def rsihub_validate(ctx):
     assert (run.candidates[1].reason, run.files()["prompt.md"]) == (Reason.INVALID, b"g2")
 
 
+def test_a_hook_may_have_another_name_than_its_spec(experiment):
+    source = """
+@rsihub.hookimpl(specname="rsihub_validate")
+def rsihub_veto(ctx):
+    return rsihub.Verdict.reject("never")
+"""
+    assert with_file(experiment, source).run().candidates[1].reason is Reason.INVALID
+
+
+def test_a_scorer_keeps_its_own_third_parameter_and_its_prints_stay_out_of_json(experiment):
+    source = """
+def lenient(task, output, always=False):
+    print("scoring")
+    return bool(always) or output.strip() == task.expected
+"""
+    done = with_file(experiment, source, tasks={"scorer": "lenient"}).cli(
+        "run", "recipe.toml", "--json"
+    )
+
+    assert [each["score"] for each in json.loads(done.stdout)["candidates"]] == [0, 0.5]
+    assert "scoring" in done.stderr
+
+
+def test_what_an_operator_does_to_a_trial_reaches_no_other(experiment):
+    source = """
+@rsihub.hookimpl
+def rsihub_analyze(ctx):
+    print(ctx.rollout.trials[0].written.pop("log.txt", None))
+"""
+    files = {"agent.sh": "printf seen > log.txt; echo no"}
+    run = with_file(experiment, source, files=files).run(2)
+
+    for name in ("c1", "c2"):
+        assert "seen\n" in [step.printed for step in run.show(name).steps]
+
+
 def test_a_file_gives_a_scorer_a_source_and_an_observer_with_imports_from_beside_it(experiment):
     source = """
 from helpers.words import YES
@@ -168,6 +204,9 @@ class Own:
         ("@rsihub.hookimpl\nasync def rsihub_gate(ctx): pass", {}, "async"),
         ("@rsihub.hookimpl(wrapper=True)\ndef rsihub_gate(ctx): pass", {}, "generator"),
         ("@rsihub.hookimpl\ndef rsihub_check(ctx): yield 'too small'", {}, "too small"),
+        ("@rsihub.hookimpl\ndef rsihub_gate(*, ctx): pass", {}, "by position"),
+        ("@rsihub.hookimpl(specname='rsihub_gate')\ndef mine(ctx): pass", {}, "named rsihub_"),
+        ("def one(task, output): yield 1", {"tasks": {"scorer": "one"}}, "not yield"),
         (wrapper("search"), {}, "never calls"),
         (f"class W:\n{wrapper('gate', '    ')}", {"operators": {"gate": "W"}}, "beside its"),
         ("def one(output): return 1", {"tasks": {"scorer": "one"}}, "a scorer needs"),

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import rsihub
-from rsihub.cli.output import PATH
+from rsihub.cli.output import PATH, results_only
 from rsihub.cli.report import format_options, present
 
 
@@ -31,6 +31,7 @@ from rsihub.cli.report import format_options, present
     help="By default sealed, which no search has seen.",
 )
 @format_options
+@results_only()
 def ab(a: str, b: str, form: str | None, **options: Any) -> None:
     """Say whether B is better than A: two folders, git revisions or runs."""
     from rsihub.cli.progress import progress

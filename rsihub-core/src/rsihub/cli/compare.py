@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 import rsihub
-from rsihub.cli.output import PATH, one_line, printable
+from rsihub.cli.output import PATH, one_line, printable, results_only
 from rsihub.cli.report import format_options, present
 from rsihub.jobs.places import default_folder
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     help="Where runs, tables and plot are kept. By default runs/NAME-comparison.",
 )
 @format_options
+@results_only()
 def compare(
     sources: tuple[Path, ...], seeds: int | None, output: Path | None, form: str | None
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import rsihub
-from rsihub.cli.output import PATH
+from rsihub.cli.output import PATH, results_only
 from rsihub.cli.report import format_options, present
 
 
@@ -21,6 +21,7 @@ from rsihub.cli.report import format_options, present
 @click.option("--repetitions", "-k", "k", default=1, metavar="K", help="Trials for each task.")
 @click.option("--threshold", default=1.0, help="The least score that passes. By default 1.")
 @format_options
+@results_only()
 def evaluate(source: Path, form: str | None, **options: Any) -> None:
     """Score one agent, outside the lineage: on other tasks, with another model, k times."""
     from rsihub.cli.progress import progress

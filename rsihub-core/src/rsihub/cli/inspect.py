@@ -8,7 +8,15 @@ import click
 
 import rsihub
 from rsihub.base.text import table
-from rsihub.cli.output import PATH, json_option, one_line, print_json, say, workspace_argument
+from rsihub.cli.output import (
+    PATH,
+    json_option,
+    one_line,
+    print_json,
+    results_only,
+    say,
+    workspace_argument,
+)
 
 
 @click.command()
@@ -133,6 +141,7 @@ def export(folder: Path, destination: Path, candidate: str, as_json: bool) -> No
     help="Check against this recipe's tasks and scorer. By default a replay takes the run's own.",
 )
 @json_option
+@results_only()
 def verify(folder: Path, replay: int, recipe: Path | None, as_json: bool) -> None:
     """Check that every score follows from its trials."""
     audit = rsihub.open(folder).verify(replay=replay, recipe=recipe)

@@ -2,6 +2,9 @@
 
 import json
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import click
@@ -19,6 +22,7 @@ workspace_option = click.option(
     help="Where the run is kept. By default runs/NAME beside the recipe NAME.toml.",
 )
 
+_STDOUT = "rsihub.stdout"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -27,8 +31,21 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+@contextmanager
+def results_only() -> Iterator[None]:
+    """Standard output is for `say` and `print_json`. What a plugin prints goes beside it."""
+    click.get_current_context().meta[_STDOUT] = sys.stdout
+    with redirect_stdout(sys.stderr):
+        yield
+
+
+def _echo(text: str) -> None:
+    ctx = click.get_current_context(silent=True)
+    click.echo(text, ctx.meta.get(_STDOUT) if ctx else None)
+
+
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    _echo(printable(text))
 
 
 def print_json(value: object) -> None:
@@ -37,7 +54,7 @@ def print_json(value: object) -> None:
     def fields(record: attrs.AttrsInstance) -> object:
         return attrs.asdict(record, recurse=False)
 
-    click.echo(json.dumps(value, default=fields, allow_nan=False, indent=2))
+    _echo(json.dumps(value, default=fields, allow_nan=False, indent=2))
 
 
 def one_line(text: str, width: int = 100) -> str:

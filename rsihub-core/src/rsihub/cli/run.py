@@ -8,7 +8,14 @@ import click
 
 import rsihub
 from rsihub.base.text import table
-from rsihub.cli.output import json_option, print_json, recipe_argument, say, workspace_option
+from rsihub.cli.output import (
+    json_option,
+    print_json,
+    recipe_argument,
+    results_only,
+    say,
+    workspace_option,
+)
 from rsihub.jobs.places import default_folder
 
 if TYPE_CHECKING:
@@ -45,6 +52,7 @@ def _spare(plan: "Plan") -> str:
     help="Also run and pay for N train trials, and work out what the whole run will cost.",
 )
 @json_option
+@results_only()
 def check(recipe: Path, workspace: Path | None, count: int | None, as_json: bool) -> None:
     """Find a recipe's faults, with no paid call unless you add --try."""
     plan = rsihub.check(recipe, workspace)
@@ -119,6 +127,7 @@ def _findings(plan: "Plan") -> tuple[dict[str, object], str]:
 @recipe_argument
 @workspace_option
 @json_option
+@results_only()
 def run(recipe: Path, workspace: Path | None, as_json: bool) -> None:
     """Evolve an agent, or go on from where a run stopped."""
     run_and_report(recipe, workspace or default_folder(recipe), as_json=as_json)

@@ -6,7 +6,15 @@ import click
 
 import rsihub
 from rsihub.cli.approve import Asker
-from rsihub.cli.output import PATH, json_option, print_json, recipe_argument, say, workspace_option
+from rsihub.cli.output import (
+    PATH,
+    json_option,
+    print_json,
+    recipe_argument,
+    results_only,
+    say,
+    workspace_option,
+)
 from rsihub.jobs.places import default_folder
 
 
@@ -39,6 +47,7 @@ def _instructions(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     help="Print what a coding agent needs to drive this.",
 )
 @click.option("--json", is_flag=True, expose_value=False, help="It always prints JSON.")
+@results_only()
 def step(
     recipe: Path, workspace: Path | None, revision: Path | None, note: str, finish: bool
 ) -> None:
@@ -66,6 +75,7 @@ def step(
 @workspace_option
 @click.option("--model", metavar="NAME", help="The [models] table that drives. By default mutator.")
 @json_option
+@results_only()
 def drive(recipe: Path, workspace: Path | None, model: str | None, as_json: bool) -> None:
     """Let a model in the sandbox revise the operators between steps."""
     from rsihub.cli.describe import status_of

@@ -14,6 +14,7 @@ from rsihub.cli.output import (
     one_line,
     print_json,
     recipe_argument,
+    results_only,
     say,
     workspace_option,
 )
@@ -29,6 +30,7 @@ def tasks() -> None:
 @recipe_argument
 @workspace_option
 @json_option
+@results_only()
 def list_tasks(recipe: Path, workspace: Path | None, as_json: bool) -> None:
     """List each task with its split. As JSON, a train task has its expected answer too."""
     from rsihub.recipe.load import load_recipe
@@ -69,6 +71,7 @@ def _shown(task: "rsihub.Task") -> str:
 @click.option("--keep", type=(float, float), metavar="LOW HIGH", help="The pass rates to keep.")
 @click.option("--write", type=PATH, help="Write the cleaned set to this new .jsonl file or folder.")
 @json_option
+@results_only()
 def check(recipe: Path, as_json: bool, **options: Any) -> None:
     """Find broken, trivial, unstable and repeated tasks. Exits with 2 if there are any."""
     from rsihub.builtin.taskcheck.report import INTERRUPTED

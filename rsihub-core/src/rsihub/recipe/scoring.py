@@ -85,9 +85,11 @@ class Grader:
             scorer, "right_answer", lambda task: task.expected
         )
         self._score: Any = scorer if inspect.isroutine(scorer) else getattr(scorer, "score", None)
-        self._takes_ctx = takes(self._score, 3)
+        self._takes_ctx = _wants_context(self._score)
         if not (self._takes_ctx or takes(self._score, 2)):
             raise ValueError("a scorer needs `score(self, task, output)`, with or without `ctx`")
+        if inspect.isgeneratorfunction(self._score) or inspect.isasyncgenfunction(self._score):
+            raise ValueError("a scorer must return its score, and not yield it")
         if not (takes(self._check, 1) and takes(self._right_answer, 1) and takes(self.describe, 0)):
             raise ValueError(
                 "a scorer's `check` and `right_answer` take a task, `describe` nothing"
@@ -145,6 +147,13 @@ class _Blocking:
             return asyncio.run_coroutine_threadsafe(method(*arguments, **keywords), loop).result()
 
         self.chat, self.run = partial(wait, ctx.chat), partial(wait, ctx.run)
+
+
+def _wants_context(score: Any) -> bool:
+    """A third parameter with a default is the scorer's own, unless it is named for this."""
+    return takes(score, 3) and (
+        not takes(score, 2) or [*inspect.signature(score).parameters][2:3] == ["ctx"]
+    )
 
 
 def takes(function: Any, arguments: int) -> bool:

@@ -1,6 +1,6 @@
 """An operator's read-only view of the lineage."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Protocol, TypeVar, overload
 
@@ -143,9 +143,14 @@ class TrainArchive(Archive):
         return self._filled(self._link.ask(StoredRollout, "rollout", candidate=candidate.id))
 
     def _filled(self, stored: StoredRollout) -> Rollout:
-        known = self._link.latest_trials
+        known = _shareable(self._link.latest_trials.values())
         if ids := [each for each in stored.trials if each not in known]:
             fetched = self._link.ask(list[Trial], "trials_by_id", ids=ids)
-            known = known | {trial.id: trial for trial in fetched}
-            self._link.latest_trials = {each: known[each] for each in stored.trials}
+            known |= {trial.id: trial for trial in fetched}
+            self._link.latest_trials = _shareable(known[each] for each in stored.trials)
         return Rollout(tuple(known[each] for each in stored.trials), stored.lost, data=stored.data)
+
+
+def _shareable(trials: Iterable[Trial]) -> dict[str, Trial]:
+    """Those with nothing in them that one operator could change under the next."""
+    return {it.id: it for it in trials if not (it.written or it.metrics or it.messages)}

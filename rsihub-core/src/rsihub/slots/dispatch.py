@@ -77,7 +77,7 @@ def hooks_of(plugin: object, *, wrappers: bool = False) -> dict[str, Any]:
     for name in (name for name in dir(plugin) if name.startswith("rsihub_")):
         options = _reader().parse_hookimpl_opts(plugin, name)
         if options and bool(options.get("wrapper") or options.get("hookwrapper")) == wrappers:
-            found[name.removeprefix("rsihub_")] = getattr(plugin, name)
+            found[(options.get("specname") or name).removeprefix("rsihub_")] = getattr(plugin, name)
     return found
 
 
@@ -99,12 +99,22 @@ def require_fit(plugin: object) -> None:
     for name in (name.removeprefix("rsihub_") for name in vars(hookspecs) if hasattr(plugin, name)):
         if hasattr(hookspecs, f"rsihub_{name}") and name not in hooks:
             raise ValueError(f"its method rsihub_{name} is not marked with @rsihub.hookimpl")
-    for name, hook in hooks.items():
-        if inspect.iscoroutinefunction(hook):
-            raise ValueError(f"its rsihub_{name} must be a plain def, not async")
-    for name, hook in hooks_of(plugin).items():
-        if name != "check" and inspect.isgeneratorfunction(hook):
-            raise ValueError(f"its rsihub_{name} yields, so mark it with hookimpl(wrapper=True)")
+    for caller in manager.get_hookcallers(plugin) or ():
+        for each in caller.get_hookimpls():
+            _require_callable(plugin, caller.name, each)
+
+
+def _require_callable(plugin: object, name: str, hook: pluggy.HookImpl) -> None:
+    wraps = bool(hook.wrapper or hook.hookwrapper)
+    if hook.function not in hooks_of(plugin, wrappers=wraps).values():
+        raise ValueError(f"it may have one {name} and one wrapper of it, each named rsihub_...")
+    if inspect.iscoroutinefunction(hook.function):
+        raise ValueError(f"its {name} must be a plain def, not async")
+    parameters = inspect.signature(hook.function).parameters.values()
+    if any(each.kind is each.KEYWORD_ONLY and each.default is each.empty for each in parameters):
+        raise ValueError(f"its {name} must take `ctx` by position, or nothing")
+    if not wraps and name != "rsihub_check" and inspect.isgeneratorfunction(hook.function):
+        raise ValueError(f"its {name} yields, so mark it with hookimpl(wrapper=True)")
 
 
 def _manager() -> pluggy.PluginManager:
