@@ -69,3 +69,15 @@ def test_a_released_run_goes_on_with_its_split_and_pays_for_no_step_or_trial_twi
     assert [step.hook for step in run.show("c2").steps].count("mutate") == 1
     assert sum(entry.event.hook == "mutate" for entry in run.ledger.entries(Stepped)) == 2
     assert (run.verify().problems, run.ledger.holds(head)) == ((), True)
+
+
+def test_a_replay_does_not_fail_the_scores_of_an_earlier_revision(released, monkeypatch):
+    async def stricter(self, task, output, ctx):
+        return rsihub.Score(0)
+
+    scorer = rsihub.check(released / "recipe.toml").recipe.tasks.scorer.instance
+    monkeypatch.setattr(type(scorer), "score", stricter)
+    audit = rsihub.open(released / "finished").verify(replay=8, recipe=released / "recipe.toml")
+
+    assert (audit.problems, audit.replay.differing) == ((), ())
+    assert audit.outdated > 0

@@ -9,10 +9,11 @@ from pathlib import Path
 import attrs
 
 from rsihub.archive import events
+from rsihub.archive.artifacts import TrialDetails
 from rsihub.archive.reading import StoredRun
 from rsihub.archive.store import open_store
 from rsihub.base.errors import UsageError
-from rsihub.base.records import SEALED, SEED, Split, Task
+from rsihub.base.records import SEALED, SEED, Outcome, Split, Task
 from rsihub.evidence.workspace.audit import Audit, Replay
 from rsihub.evidence.workspace.details import renewed_in
 from rsihub.evidence.workspace.rescore import rescore
@@ -53,6 +54,8 @@ async def replay(workspace: StoredRun, audit: Audit, count: int, recipe: Path | 
                 rescored = await rescore(workspace, rows, scorer, grade)
                 audit = attrs.evolve(audit, rescored=rescored.trials, outdated=rescored.outdated)
                 problems = rescored.problems
+            if audit.outdated:  # Never with a judge, whose forged scores only a replay can find.
+                stored = [await _as_graded_today(bench, workspace, each, tasks) for each in stored]
             scores = await _run_again(bench, stored, tasks)
         cost = Cost.of(store.history.totals)
     commits = reversed(workspace.standing.committed.values())
@@ -108,6 +111,18 @@ def _evaluations(workspace: StoredRun) -> list[events.Evaluated]:
         *(entry.event for entry in since),
         *(now.evaluated[key] for key in counting if key in now.evaluated),
     ]
+
+
+async def _as_graded_today(
+    bench: Bench, workspace: StoredRun, trial: events.Tried, tasks: dict[str, Task]
+) -> events.Tried:
+    """A score of an earlier revision of the scorer is no measure for a new answer."""
+    task, scorer = tasks[trial.task], Grader(bench.runner.recipe.tasks.scorer.instance)
+    is_outdated = trial.revision < scorer.traits.revision and not task.folder
+    if not is_outdated or trial.outcome is not Outcome.FINISHED:
+        return trial
+    output = workspace.ledger.get(trial.details, TrialDetails).output
+    return attrs.evolve(trial, score=(await bench.runner.score(task, output, SEALED)).value)
 
 
 async def _run_again(
