@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from rsihub.archive.artifacts import Contract
-from rsihub.archive.events import Committed, Evaluated, Tried
+from rsihub.archive.events import Committed, Evaluated, Nominated, Tried
 from rsihub.base.codec import digest
 from rsihub.base.records import SEED, TOLERANCE, Split, Task
 from rsihub.measure.bench import Bench
@@ -181,14 +181,15 @@ class Certifier:
             return None
         return f"it costs ${fmean(costs):.3g} a task, over budget.champion_usd = {most:g}"
 
-    def may_lead(self, candidate: str) -> bool:
-        """Whether a nomination counts. The seed's always does."""
-        too_dear = candidate != SEED and self.too_dear(
-            self._store.history.committed[candidate].tree
-        )
-        if too_dear:
+    def nomination(self, candidate: str | None) -> list[Nominated]:
+        """Its event, if it counts. The seed's always does."""
+        if not candidate:
+            return []
+        tree = self._store.history.committed[candidate].tree
+        if candidate != SEED and (too_dear := self.too_dear(tree)):
             log.warning("%s cannot be the champion: %s.", candidate, too_dear)
-        return not too_dear
+            return []
+        return [Nominated(candidate=candidate)]
 
     def _in_file_order(self) -> list[Task]:
         counted = {task.id for task in self.tasks.values()}

@@ -8,7 +8,7 @@ from itertools import islice
 from statistics import fmean
 from typing import TypeAlias
 
-from rsihub.archive.events import Failure, Finished, Nominated, Opened, RunState, Stopped
+from rsihub.archive.events import Failure, Finished, Opened, RunState, Stopped
 from rsihub.base.concurrency import cancel
 from rsihub.base.errors import BudgetExhausted, InfrastructureError
 from rsihub.base.records import SEARCH, SEED, Reason, Split, Status
@@ -228,10 +228,7 @@ class Generations:
             private=draft.private,
             totals=self._history.totals,
         )
-        if draft.nominee and self._certifier.may_lead(draft.nominee):
-            self._store.append(finished, Nominated(candidate=draft.nominee))
-        else:
-            self._store.append(finished)
+        self._store.append(finished, *self._certifier.nomination(draft.nominee))
         if finished.stop:
             self.stops.append(finished)
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from rsihub.archive.events import Failure, Nominated, Stepped
+from rsihub.archive.events import Failure, Stepped
 from rsihub.base.codec import digest
 from rsihub.base.errors import BudgetExhausted, FatalError, InfrastructureError
 from rsihub.base.records import Reason
@@ -146,10 +146,8 @@ class Steps:
             seconds=round(time.monotonic() - began, 4),
         )
         nominee = result.candidate if isinstance(result, Nomination) else None
-        if nominee and nominee != self._store.history.nominee and self._certifier.may_lead(nominee):
-            self._store.append(stepped, Nominated(candidate=nominee))
-        else:
-            self._store.append(stepped)
+        is_news = nominee != self._store.history.nominee
+        self._store.append(stepped, *self._certifier.nomination(nominee if is_news else None))
         return stepped
 
     def _desk(self, call: OperatorCall, more: MoreRequests | None) -> Desk:
