@@ -94,6 +94,7 @@ from .slots.results import Table as Table
 from .slots.results import Verdict as Verdict
 from .slots.searching import SearchContext as SearchContext
 from .slots.traits import AsksForTrials as AsksForTrials
+from .slots.traits import CallsAModel as CallsAModel
 from .slots.traits import EndsTheSearch as EndsTheSearch
 from .slots.traits import OperatorTraits as OperatorTraits
 from .slots.views import Agent as Agent

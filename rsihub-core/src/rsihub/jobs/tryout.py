@@ -26,6 +26,7 @@ from rsihub.measure.pairs import Pair, Purpose
 from rsihub.recipe.model import Caps
 from rsihub.search.estimate import most_generations, most_trials
 from rsihub.search.preflight import Plan
+from rsihub.slots.traits import CallsAModel
 
 EDIT = Usage(30_000, 4000)
 """The tokens that an operator's call is taken to use."""
@@ -115,7 +116,7 @@ def _operators_models(plan: Plan) -> dict[str, str]:
     return {
         f"{each.slot} ({each.name})": table
         for each in recipe.bindings
-        if hasattr(each.instance, "model")
+        if isinstance(each.instance, CallsAModel)
         if (table := each.instance.model or recipe.operator_model)
     }
 

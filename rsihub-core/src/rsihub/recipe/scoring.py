@@ -15,6 +15,7 @@ from rsihub.base.settings import Program
 from rsihub.base.strict import declared
 from rsihub.recipe.fields import answered_fields, by_field, combined
 from rsihub.recipe.model import Access
+from rsihub.slots.traits import CallsAModel
 from rsihub.slots.views import Reply
 
 
@@ -78,7 +79,7 @@ class Grader:
     def __init__(self, scorer: object) -> None:
         self.traits = declared(scorer, ScorerTraits)
         self.module = type(scorer).__module__
-        self.calls_a_model = hasattr(scorer, "model")
+        self.calls_a_model = isinstance(scorer, CallsAModel)
         self._check: Callable[[Task], str | None] = getattr(scorer, "check", lambda _: None)
         self.describe: Callable[[], str] = getattr(scorer, "describe", lambda: "")
         self._right_answer: Callable[[Task], str | None] = getattr(

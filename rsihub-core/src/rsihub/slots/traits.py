@@ -28,6 +28,18 @@ class AsksForTrials(Protocol):
 
 
 @runtime_checkable
+class CallsAModel(Protocol):
+    """An operator or a scorer whose calls `check --try` forecasts.
+
+    Any setting named `model` or `..._model` must name a `[models]` table, or be None.
+    """
+
+    @property
+    def model(self) -> str | None:
+        """The table that it calls. None stands for `ctx.default_model`."""
+
+
+@runtime_checkable
 class EndsTheSearch(Protocol):
     def most_generations(self, ctx: CheckContext) -> int:
         """On a select that ends the search itself: after how many, at the most."""
