@@ -4,6 +4,7 @@ import pytest
 
 import rsihub
 from rsihub import templates
+from rsihub.observe import Explorer
 from rsihub.testing import ScriptedModel
 from rsihub.testing.experiment import prompts
 
@@ -85,3 +86,16 @@ def test_a_bad_request_is_refused_and_leaves_nothing(project, options, message):
         rsihub.evaluate(project.recipe, **options)
 
     assert not (project.folder / "runs").exists()
+
+
+def test_a_run_is_shown_its_own_scorers_feedback(project):
+    project.write("words.py", "def other(task, output): return output == 'yes\\n', 'Other words.'")
+    project.run()
+    rsihub.evaluate(project.workspace, split="train")
+    project.change(tasks={"scorer": "words.py:other"})
+    rsihub.evaluate(project.workspace, split="train")
+
+    with Explorer(project.workspace) as run:
+        trials = run.results().of("c1", rsihub.Split.TRAIN).trials
+        said = [run.trial_details(trial).feedback for trial in trials]
+    assert (len(said), "Other words." in said) == (2, False)

@@ -45,6 +45,8 @@ class Evaluation:
     sealed: int
     """How many were sealed tasks. With any, it counted as an opening."""
     cost: Cost
+    grader: str = ""
+    """A hash of the scorer's conditions."""
 
     def sections(self) -> list[Section]:
         notes = []
@@ -90,7 +92,8 @@ def evaluated_trials(workspace: Path, key: str, evaluation: Evaluation) -> list[
     own = {
         (trial.task, trial.repetition): attrs.evolve(trial, id=f"{name}.{trial.id}")
         for trial in every
-        if trial.score in evaluation.scores.get(trial.task, ())[trial.repetition :][:1]
+        if trial.grader == evaluation.grader
+        and trial.score in evaluation.scores.get(trial.task, ())[trial.repetition :][:1]
     }
     return list(own.values())
 

@@ -118,6 +118,7 @@ def evaluate(
             seen=len(among(exposure.seen, chosen)),
             sealed=sealed,
             cost=Cost.of(store.history.totals),
+            grader=trials[0].grader,
         )
         write_record(store.folder / f"evaluation-{conditions[:16]}.json", result)
     return result
