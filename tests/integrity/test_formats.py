@@ -65,10 +65,26 @@ def test_a_released_run_goes_on_with_its_split_and_pays_for_no_step_or_trial_twi
     run = rsihub.run(released / "recipe.toml", released / "workspace")
 
     assert [each.score for each in run.candidates] == [0.25, 0.625, 1]
-    assert sum(trial.split != "sealed" for trial in run.trials) == 3 * 8 + 2 * 4
+    assert sum(t.split != "sealed" and not t.regraded for t in run.trials) == 3 * 8 + 2 * 4
     assert [step.hook for step in run.show("c2").steps].count("mutate") == 1
     assert sum(entry.event.hook == "mutate" for entry in run.ledger.entries(Stepped)) == 2
     assert (run.verify().problems, run.ledger.holds(head)) == ((), True)
+
+
+def test_a_released_run_goes_on_with_todays_grades_of_its_answers(released, monkeypatch):
+    async def stricter(self, task, output, ctx):
+        return rsihub.Score(0.5 * (output.strip() == task.expected))
+
+    scorer = rsihub.check(released / "recipe.toml").recipe.tasks.scorer.instance
+    monkeypatch.setattr(type(scorer), "score", stricter)
+    run = rsihub.run(released / "recipe.toml", released / "workspace")
+
+    assert ([each.score for each in run.candidates], run.champion.id) == (
+        [1 / 8, 5 / 16, 0.5],
+        "c2",
+    )
+    assert sum(t.split != "sealed" and not t.regraded for t in run.trials) == 3 * 8 + 2 * 4
+    assert run.verify().problems == ()
 
 
 def test_a_replay_does_not_fail_the_scores_of_an_earlier_revision(released, monkeypatch):

@@ -77,9 +77,11 @@ class Renewal:
         return self._history.trials_of(self._history.evaluated[finished.candidate, Split.GATE])
 
     def _is_stale(self, finished: Finished, ground: Ground) -> bool:
-        answers = self._history.answers  # Format 1 has none.
-        known = (trial for trial in self._trials(finished) if trial.answer in answers)
-        return any(Ground(answers[each.answer].ground, each.grader) != ground for each in known)
+        answers = self._history.answers  # Format 1 has none, and so noted no ground.
+        return any(
+            each.answer not in answers or Ground(answers[each.answer].ground, each.grader) != ground
+            for each in self._trials(finished)
+        )
 
     async def _evaluate(self, several: Sequence[Finished], ground: Ground) -> list[Evaluated]:
         """New scores are worth their trials only if there is room for a child to beat them."""
@@ -101,7 +103,8 @@ class Renewal:
 
 
 def _have_moved(before: Sequence[Tried], after: Sequence[Tried]) -> bool:
-    """By more than the noise of any gate score, which is not worth trials."""
+    """By more than the noise of any gate score, which is not worth trials. Regrading costs none."""
     old, new = task_means(before), task_means(after)
     changes = [new[task] - old[task] for task in old]
-    return abs(sum(changes)) > _STANDARD_ERRORS * math.hypot(*changes) + TOLERANCE
+    noise = 0.0 if all(trial.regraded for trial in after) else math.hypot(*changes)
+    return abs(sum(changes)) > _STANDARD_ERRORS * noise + TOLERANCE
