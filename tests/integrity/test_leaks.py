@@ -126,6 +126,8 @@ def as_parquet(pairs):
     import pyarrow.parquet
 
     table = pyarrow.Table.from_pylist([{"body": body, "team": team} for body, team in pairs])
+    far = pyarrow.array([2**62] * len(pairs), pyarrow.timestamp("ms"))  # Past Python's last year.
+    table = table.append_column("due", far)
     pyarrow.parquet.write_table(table, file := io.BytesIO(), compression="zstd")
     return file.getvalue()
 

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from importlib.util import find_spec
-from itertools import takewhile
+from itertools import chain, takewhile, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -55,9 +55,10 @@ class Reader:
                             yield from self.texts(inner, depth=depth + 1)
             elif head.startswith(b"SQLite format 3\0"):
                 yield from self._database(file, path)
-            elif head.startswith(b"PAR1") and find_spec("pyarrow"):
-                yield from self._parquet(file)
             else:
+                if head.startswith(b"PAR1") and find_spec("pyarrow"):
+                    yield from self._parquet(file)
+                    file.seek(0)
                 yield from _decoded(self._read(file))
 
     def _read(self, file: IO[bytes]) -> bytes:
@@ -106,9 +107,17 @@ class Reader:
     def _parquet(self, file: IO[bytes]) -> Iterator[str]:
         from pyarrow import ArrowException, parquet
 
-        with suppress(ArrowException, OverflowError):
+        unreadable = (*_DAMAGED, ArrowException, OverflowError, LookupError)
+
+        def cells(column: Any) -> Any:
+            with suppress(*unreadable):  # Python has no such time, as with nanoseconds.
+                return column.to_pylist()
+            return ()
+
+        with suppress(*unreadable):
             batches = parquet.ParquetFile(file).iter_batches(_BATCH, use_threads=False)
-            yield self._table(row.values() for batch in batches for row in batch.to_pylist())
+            rows = (zip_longest(*map(cells, batch.columns), fillvalue="") for batch in batches)
+            yield self._table(chain.from_iterable(rows))
 
     def _table(self, rows: Iterable[Iterable[object]]) -> str:
         lines = []
