@@ -152,8 +152,9 @@ class _Blocking:
 
 def _wants_context(score: Any) -> bool:
     """A third parameter with a default is the scorer's own, unless it is named for this."""
-    return takes(score, 3) and (
-        not takes(score, 2) or [*inspect.signature(score).parameters][2:3] == ["ctx"]
+    return takes(score, 3) and all(
+        third.default is third.empty or third.name in ("ctx", "context")
+        for third in [*inspect.signature(score).parameters.values()][2:3]
     )
 
 
