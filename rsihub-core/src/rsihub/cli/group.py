@@ -94,8 +94,8 @@ class _Commands(click.Group):
             click.echo(printable(error.in_full()), err=True)
             ctx.exit(2 if isinstance(error, UsageError) else 1)
         except OSError as error:
-            if isinstance(error, BrokenPipeError):
-                raise  # click ends quietly.
+            if not error.errno or isinstance(error, ConnectionError | TimeoutError):
+                raise  # Not about a file. click ends quietly on a closed pipe.
             click.echo(printable(f"{error}. {remedy_for(error)}"), err=True)
             ctx.exit(1)
         except KeyboardInterrupt:
