@@ -47,6 +47,23 @@ def test_a_set_up_that_broke_before_the_sealed_split_gives_no_verdict_until_mend
     assert (sealed.seed, sealed.champion, sealed.opened, run.verify().problems) == (0, 1, 1, ())
 
 
+def test_voided_trials_do_not_count_towards_what_the_seed_still_needs(experiment, tmp_path):
+    (notes := tmp_path / "notes").touch()
+    made = experiment(
+        files={"agent.sh": f"grep . {notes} && echo yes"},
+        target={"read": [str(notes)]},
+        sizes=(1, 4, 1),
+        experiment={"generations": 0},
+        budget={"trials": 6},
+        operators={"mutate": prompts("x")},
+    )
+    with pytest.raises(rsihub.FatalError, match="gave no answer"):
+        made.run()
+    notes.write_text("mended", encoding="utf-8")
+    with pytest.raises(rsihub.RSIHubError, match="at least trials = 10"):
+        made.run()
+
+
 def test_a_nomination_holds_until_its_method_is_gone_and_a_better_child_is_found(experiment):
     mutate = prompts("g1", "g1 g2", "g1", "g1 g2 g3")
     made = experiment(sizes=(1, 3, 1), operators={"mutate": mutate, "record": ["n.py:First"]})
@@ -225,6 +242,25 @@ def test_a_score_from_a_change_that_was_put_back_does_not_stand(helped, monkeypa
     run = rsihub.run(made.recipe, made.workspace, listeners=[change])
 
     assert (scores(run)[:3], run.champion.id) == ([0, 0.2, 0], "c1")
+
+
+def test_a_change_to_what_the_scorer_reads_regrades_everyone_both_ways(experiment, tmp_path):
+    (free := tmp_path / "free").write_text("none\n", encoding="utf-8")
+    script = f'if grep -qE -e \'"output": *"yes\' -f {free}; then echo 1; else echo 0; fi'
+    made = experiment(
+        sizes=(1, 4, 1),
+        tasks={"scorer": {"use": "command", "command": ["sh", "-c", script], "read": [str(free)]}},
+        operators={"mutate": prompts("g1 g2", "x", "y")},
+    )
+    assert scores(made.run(1)) == [0, 0.5]
+    free.write_text("g1\n", encoding="utf-8")
+    assert scores(made.run(2))[:2] == [0.25, 0.5]
+    free.write_text("g3\n", encoding="utf-8")
+    assert scores(made.run(3))[:2] == [0.25, 0.75]
+    free.write_text("none\n", encoding="utf-8")
+    run = made.run(4)
+
+    assert (scores(run)[:2], run.openings(), run.verify().problems) == ([0, 0.5], 1, ())
 
 
 def test_a_verdict_that_was_resumed_after_a_renewal_is_not_opened_again(helped):

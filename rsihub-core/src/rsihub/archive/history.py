@@ -235,8 +235,9 @@ class History(Standing):
         self.states: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         """By binding key."""
         self.trials: dict[str, events.Tried] = {}
-        """By id, also those that were voided: a step or an evaluation may have used them."""
-        self._voided: set[str] = set()
+        """Those that stand, by id."""
+        self.recorded: dict[str, events.Tried] = {}
+        """The same with any that were voided, since a step or an evaluation may name them."""
         self.answers: dict[str, events.Ran] = {}
         """By key."""
         self.answers_of: defaultdict[str, dict[str, events.Ran]] = defaultdict(dict)
@@ -276,8 +277,7 @@ class History(Standing):
     def _apply_to_trials(self, event: Event) -> None:
         match event:
             case events.Tried():
-                self.trials[event.id] = event
-                self._voided.discard(event.id)
+                self.trials[event.id] = self.recorded[event.id] = event
                 self.unscored.discard(event.answer)
             case events.Ran():
                 self.answers[event.key] = self.answers_of[event.tree][event.key] = event
@@ -287,17 +287,13 @@ class History(Standing):
             case events.Lost():
                 self.lost[event.trial] = event
             case events.Voided():
-                self._voided.update(event.trials)
                 for trial in event.trials:
-                    self.answers.pop(self.trials[trial].answer, None)
+                    self.answers.pop(self.trials.pop(trial).answer, None)
             case events.Created():
                 self.trials.clear()
 
-    def reusable(self, trial_id: str) -> events.Tried | None:
-        return None if trial_id in self._voided else self.trials.get(trial_id)
-
     def trials_of(self, evaluated: events.Evaluated) -> list[events.Tried]:
-        return [self.trials[each] for each in self._ledger.get(evaluated.trials, list[str])]
+        return [self.recorded[each] for each in self._ledger.get(evaluated.trials, list[str])]
 
     def is_eligible(self, candidate: str, visible: int) -> bool:
         """Whether it may be a parent, as far as the first `visible` candidates tell."""
@@ -320,7 +316,7 @@ class History(Standing):
             return
         generation = self.opened[step.candidate].generation
         for trial_id in self._ledger.get(step.trials, list[str]) if step.trials else ():
-            if (trial := self.trials[trial_id]).split is Split.TRAIN:
+            if (trial := self.recorded[trial_id]).split is Split.TRAIN:
                 self.train_uses[trial.tree].append((generation, trial.id))
                 self.trees_used[generation].add(trial.tree)
 

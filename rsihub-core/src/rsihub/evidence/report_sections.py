@@ -70,8 +70,8 @@ def _remarks(report: Report) -> Iterator[str]:
     if names := report.renewed:
         yield (
             f"The gate scores of {', '.join(names[:5])}{', ...' * (len(names) > 5)} were measured "
-            "again, as `read`, `env`, an endpoint or `trial_usd` had changed. Candidates that had "
-            "not been accepted keep their scores from before."
+            "again, as the scorer, `read`, `env`, an endpoint or `trial_usd` had changed. "
+            "Candidates that had not been accepted keep their scores from before."
         )
     yield from report.unscored
     if gain is None:

@@ -62,7 +62,7 @@ def outcome_of(plan: Plan, store: Store, made: str | None, stop: str | None) -> 
         for view in history.views
     }
     trials = [
-        history.trials[trial]
+        history.recorded[trial]
         for step in history.steps.get(made or "", ())
         if step.hook == "rollout" and step.result
         for trial in ledger.get(step.result, StoredRollout).trials

@@ -1,7 +1,6 @@
 """Trials as format 1 stored them: named by all of the conditions, with no answer apart."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import attrs
 
@@ -65,36 +64,35 @@ class Format1:
 
     def trial(self, tree: str, task: Task, repetition: int, draw: str) -> Tried | None:
         name = trial_id(tree, task, self._conditions, repetition, draw)
-        trial = self._store.history.reusable(name)
-        # A container's task is scored by its own verifier.
-        return trial if trial and (task.folder or trial.revision == self._revision) else None
+        if (trial := self._store.history.trials.get(name)) is None:
+            return None
+        was_graded = trial.outcome is Outcome.FINISHED and not task.folder
+        return None if was_graded and trial.revision != self._revision else trial
 
     def answer(
         self, key: str, ground: str, tree: str, task: Task, repetition: int, draw: str
     ) -> Ran | None:
         """One that an earlier revision of the scorer graded, or that was waiting for it."""
         name = trial_id(tree, task, self._conditions, repetition, draw)
-        ran, ledger = partial(Ran, key=key, tree=tree, ground=ground), self._store.ledger
-        if trial := self._store.history.reusable(name):
-            said = ledger.details(trial)
-            if trial.outcome is Outcome.FINISHED:  # Else the words say how the agent ended.
-                said = attrs.evolve(said, feedback="")
-            return ran(
-                candidate=trial.candidate,
-                outcome=trial.outcome,
-                seconds=trial.seconds,
-                usd=trial.usd,
-                details=ledger.put(said),
-                trajectory=trial.trajectory,
-            )
-        if (waiting := self._waiting.get(name)) is None or (old := waiting.answer) is None:
+        old: Tried | _Answer
+        said: TrialDetails | _Answer
+        if (trial := self._store.history.trials.get(name)) and trial.outcome is Outcome.FINISHED:
+            payer, old, said = trial.candidate, trial, self._store.ledger.details(trial)
+        elif (waiting := self._waiting.get(name)) and waiting.answer:
+            payer, old, said = waiting.candidate, waiting.answer, waiting.answer
+        else:
             return None
-        said = TrialDetails(output=old.output, feedback="", stderr=old.stderr, written=old.written)
-        return ran(
-            candidate=waiting.candidate,
+        details = TrialDetails(
+            output=said.output, feedback="", stderr=said.stderr, written=said.written
+        )
+        return Ran(
+            key=key,
+            tree=tree,
+            ground=ground,
+            candidate=payer,
             outcome=Outcome.FINISHED,
             seconds=old.seconds,
             usd=old.usd,
-            details=ledger.put(said),
+            details=self._store.ledger.put(details),
             trajectory=old.trajectory,
         )

@@ -43,7 +43,7 @@ class Shelf:
         self._older = older
 
     def trial(self, wanted: Wanted) -> Tried | None:
-        found = self._store.history.reusable(wanted.id)
+        found = self._store.history.trials.get(wanted.id)
         return found or (self._older.trial(*wanted.place) if self._older else None)
 
     def answer(self, wanted: Wanted) -> Ran | None:

@@ -47,17 +47,22 @@ class Renewal:
         before = self._trials(witness)
         (evaluated,) = evaluations = await self._evaluate([witness], ground)
         after = self._history.trials_of(evaluated)
-        earlier = {trial.id for trial in before}
-        new = [trial for trial in after if trial.id not in earlier]
+        answers = {trial.answer for trial in before}
+        new = [trial for trial in after if not (trial.regraded or trial.answer in answers)]
         if new and not all(map(self._bench.is_failure, before)):
             require_an_answer(self._bench, witness.candidate, new)
+        stale = (e for e in self._scored() if e is not witness and self._is_stale(e, ground))
         if has_moved := _have_moved(before, after):
-            stale = [e for e in self._scored() if e is not witness and self._is_stale(e, ground)]
-            evaluations += await self._evaluate(stale, ground)
+            evaluations += await self._evaluate(list(stale), ground)
+        elif not new:  # Only the grades are new, so any change is real, and no agent need run.
+            free = [each for each in stale if not self._certifier.unrun(each.candidate, ground)]
+            evaluations += await self._evaluate(free, ground)
+            finished = self._history.finished
+            evaluations = [e for e in evaluations if e.score != finished[e.candidate].score]
         elif (evaluated.score or 0.0) <= (witness.score or 0.0) + TOLERANCE:
             return  # The best was in part the luckiest, so a small fall is to be expected.
-        renewals = ((each, self._renewed(each, has_moved)) for each in evaluations)
-        self._store.append(*(event for pair in renewals for event in pair))
+        if renewals := [(each, self._renewed(each, has_moved)) for each in evaluations]:
+            self._store.append(*(event for pair in renewals for event in pair))
 
     def _witness(self, ground: Ground) -> Finished | None:
         """The one with the best score ever on another ground, unless it has one on this."""
@@ -103,8 +108,7 @@ class Renewal:
 
 
 def _have_moved(before: Sequence[Tried], after: Sequence[Tried]) -> bool:
-    """By more than the noise of any gate score, which is not worth trials. Regrading costs none."""
+    """By more than the noise of any gate score, which is not worth trials."""
     old, new = task_means(before), task_means(after)
     changes = [new[task] - old[task] for task in old]
-    noise = 0.0 if all(trial.regraded for trial in after) else math.hypot(*changes)
-    return abs(sum(changes)) > _STANDARD_ERRORS * noise + TOLERANCE
+    return abs(sum(changes)) > _STANDARD_ERRORS * math.hypot(*changes) + TOLERANCE

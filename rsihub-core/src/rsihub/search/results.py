@@ -98,7 +98,7 @@ def _require_selection(selection: Selection, history: History, draft: Draft) -> 
 
 def _require_train(trials: Iterable[str], history: History, tree: str | None = None) -> None:
     for trial_id in trials:
-        trial = history.trials.get(trial_id)
+        trial = history.recorded.get(trial_id)
         if trial is None or trial.split is not Split.TRAIN:
             raise BadResult(f"the core ran no train trial {trial_id!r}")
         _require(tree in (None, trial.tree), "it gave trials of another candidate's files")

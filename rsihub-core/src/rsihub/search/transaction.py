@@ -147,7 +147,7 @@ class Transaction:
         for reviewer in (*self._operators["validate"], *self._operators["novelty"]):
             verdict: Verdict = await self._steps.take(draft, reviewer)
             if verdict.action == "stage":
-                trials = self._store.history.trials
+                trials = self._store.history.recorded
                 mean = fmean(trials[trial].score for trial in verdict.trials)
                 draft.update(staged_score=mean * verdict.scale)
             elif verdict.action != "accept":

@@ -194,7 +194,7 @@ class _Auditor:
                 yield f"the trial of {trial.task} is not a grade of its stored answer"
         if trial.id != expected or trial.split is not task.split or not 0 <= trial.score <= 1:
             yield f"the trial of {trial.task} does not fit its task and conditions"
-        if self.history.reusable(trial.id):
+        if trial.id in self.history.trials:
             yield f"the trial of {trial.task} was recorded twice"
         if trial.split is Split.SEALED and not self.history.unsealed:
             yield "a sealed task was run with no opening of that split"
@@ -348,7 +348,6 @@ class _Auditor:
             trial
             for trial in history.trials.values()
             if trial.request == name
-            and history.reusable(trial.id)
             and (trial.draw, trial.grader, history.answers[trial.answer].ground) in stood_on
         ]
         for side, candidate in enumerate((SEED, event.champion_id)):

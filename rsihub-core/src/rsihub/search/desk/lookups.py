@@ -100,7 +100,7 @@ class Lookups:
         return StoredRollout()
 
     def _train_trials(self, candidate: str) -> list[Tried]:
-        draft, trials = self._draft, self._store.history.trials
+        draft, trials = self._draft, self._store.history.recorded
         tree = self._call.candidate(candidate).tree
         uses = self._store.history.train_uses.get(tree or "", [])
         # By generation, as parallel candidates record theirs in whatever order they finish.
@@ -113,7 +113,7 @@ class Lookups:
         return [trial for trial in every if trial.tree == tree and trial.split is Split.TRAIN]
 
     def _train_trial(self, trial_id: str) -> Tried:
-        trial = self._store.history.trials.get(trial_id)
+        trial = self._store.history.recorded.get(trial_id)
         if trial is None or trial.split is not Split.TRAIN:
             raise BadRequest(f"there is no train trial {trial_id!r}")
         return trial
@@ -142,7 +142,7 @@ class Lookups:
         draft, history = self._draft, self._store.history
         generations = (*range(max(since, 0), draft.visible), draft.view.generation)
         trees = {tree for each in generations for tree in history.trees_used[each]}
-        own = (history.trials[each] for each in self._call.used)
+        own = (history.recorded[each] for each in self._call.used)
         return sorted(trees | {trial.tree for trial in own if trial.split is Split.TRAIN})
 
     @request(*SEE_TRAIN)
