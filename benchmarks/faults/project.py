@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -34,6 +35,9 @@ _ADJUSTED = {
     # Its own mutator adds rules, which our agent does not read.
     "sieve": {"mutate": "core.rewrite"},
 }
+
+_PARSING = threading.Lock()
+"""`ast.parse` can fail in two threads at once (CPython's issue 106905)."""
 
 
 class Project(Experiment):
@@ -150,7 +154,8 @@ class Project(Experiment):
         return status
 
     def plan(self):
-        return prepare(load_recipe(self.recipe))
+        with _PARSING:
+            return prepare(load_recipe(self.recipe))
 
     def most_trials(self):
         return most_trials(self.plan())
