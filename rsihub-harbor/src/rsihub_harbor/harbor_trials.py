@@ -25,6 +25,7 @@ from rsihub_harbor import daemon, rewards, shell, task_model
 from rsihub_harbor.agents import Agents, Inside, Outside
 from rsihub_harbor.config import Config
 from rsihub_harbor.folders import Snapshot, Snapshots
+from rsihub_harbor.temporary import PLACE
 
 _NEVER_S = 1e9  # The agent's limit is kept by our clock, which stops for the gateway's waits.
 _START_GRACE_S = 30
@@ -61,7 +62,7 @@ class _Container:
 
     async def unpack(self, archive: bytes) -> None:
         failed = "copying into the task's container failed"
-        with tempfile.NamedTemporaryFile() as file, daemon.translated(failed):
+        with tempfile.NamedTemporaryFile(dir=PLACE.get()) as file, daemon.translated(failed):
             Path(file.name).write_bytes(archive)
             await self.environment.upload_file(Path(file.name), "/rsihub.tar")
         await shell.require(self, "tar -xf /rsihub.tar && rm /rsihub.tar")
@@ -133,6 +134,7 @@ class Trials:
             if not env:
                 raise FatalError("task_model works only where Harbor is the recipe's own runtime.")
             task_model.make_optional(task.folder)
+        outside = PLACE.set(self._scratch)
         try:
             with daemon.translated("Harbor could not set up the trial"):
                 trial = await Trial.create(self._config(name, task, agent.mounts, env))
@@ -142,6 +144,7 @@ class Trials:
             score = self._score(result, task, trial.paths)
             return attrs.evolve(_joined(trial.agent.executions), score=score)
         finally:
+            PLACE.reset(outside)
             if self._docker:
                 await self._docker.sweep(lambda label: label.startswith(name))
             shutil.rmtree(self._scratch / name, ignore_errors=True)
