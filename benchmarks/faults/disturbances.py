@@ -9,7 +9,7 @@ import time
 import rsihub
 from benchmarks.faults.launch import Point
 from benchmarks.faults.project import CANARY
-from benchmarks.faults.provider import is_agents
+from benchmarks.faults.provider import PROMPT, is_agents
 from benchmarks.faults.trial import needs
 from rsihub.testing import CutStream, Fail, Raw, Say, Silence
 
@@ -89,6 +89,10 @@ def unscorable_sealed(trial):
     trial.project.write_tasks(sealed=2)
     _doom(trial, f"level-[{levels}] {CANARY} sealed 2")
     sealed = trial.project.finish().sealed
+    with rsihub.open(trial.project.workspace) as run:
+        # An editor that is shown its analyzer's reply goes up two levels, and solves both tasks.
+        if levels == "0" and b"level-2" in run.files()[PROMPT]:
+            means = (0.5, 1)
     assert (sealed.left_out, sealed.one_sided) == (left_out, one_sided), sealed
     assert (sealed.seed, sealed.champion) == means, sealed
 

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 
+import rsihub
 from benchmarks.faults.project import CONCURRENCY
 from benchmarks.faults.provider import USD_A_CALL, is_agents
 from rsihub.testing import Fail
@@ -110,7 +111,10 @@ def edited_scorer(trial):
     output = project.expect(run, 0, 1)
     assert untouched, "the mutator changed it"
     assert "changed during the run" in output or "rsihub diff" in output, output
-    assert "conditions differ" in project.expect(project.launch(), 2)
+    with rsihub.open(project.workspace) as workspace:
+        has_scores = workspace.standing.champion is not None
+    if has_scores:  # Until then, a run under other conditions begins anew.
+        assert "conditions differ" in project.expect(project.launch(), 2)
     project.write(name, honest)
     trial.ends_as_if_unbroken()
 
