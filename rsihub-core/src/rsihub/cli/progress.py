@@ -126,7 +126,7 @@ class _Progress:
             case events.Renewed():
                 return (
                     f"  {event.candidate} now has gate {event.score:.1%}: measured again, as "
-                    "`read`, `env`, an endpoint or `trial_usd` has changed"
+                    "the scorer, `read`, `env`, an endpoint or `trial_usd` has changed"
                 )
             case events.Unsealed() if event.champion == SEED:
                 return "The seed is still the champion. Measuring it on the sealed split"
