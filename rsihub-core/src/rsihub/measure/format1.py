@@ -9,6 +9,7 @@ from rsihub.archive.events import Artifact, Ran, Started, Tried, Unscored
 from rsihub.archive.store import Store
 from rsihub.base.codec import digest
 from rsihub.base.records import Outcome, Task
+from rsihub.measure.scores import is_outdated
 from rsihub.recipe.model import Model, Recipe
 from rsihub.recipe.scoring import Grader
 
@@ -64,10 +65,8 @@ class Format1:
 
     def trial(self, tree: str, task: Task, repetition: int, draw: str) -> Tried | None:
         name = trial_id(tree, task, self._conditions, repetition, draw)
-        if (trial := self._store.history.trials.get(name)) is None:
-            return None
-        was_graded = trial.outcome is Outcome.FINISHED and not task.folder
-        return None if was_graded and trial.revision != self._revision else trial
+        trial = self._store.history.trials.get(name)
+        return None if trial and is_outdated(trial, task, self._revision) else trial
 
     def answer(
         self, key: str, ground: str, tree: str, task: Task, repetition: int, draw: str

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from rsihub.archive.events import Tried
+from rsihub.base.records import Outcome, Task
 
 
 def task_means(trials: Iterable[Tried]) -> dict[str, float]:
@@ -30,3 +31,8 @@ def _means(scores: Iterable[tuple[str, float]]) -> dict[str, float]:
     for key, score in scores:
         groups.setdefault(key, []).append(score)
     return {key: fmean(group) for key, group in groups.items()}
+
+
+def is_outdated(trial: Tried, task: Task, revision: int) -> bool:
+    """Whether an earlier revision of the scorer graded it. None grades a crash or a container."""
+    return trial.revision < revision and trial.outcome is Outcome.FINISHED and not task.folder

@@ -13,7 +13,7 @@ from rsihub.archive.artifacts import TrialDetails
 from rsihub.archive.reading import StoredRun
 from rsihub.archive.store import open_store
 from rsihub.base.errors import UsageError
-from rsihub.base.records import SEALED, SEED, Outcome, Split, Task
+from rsihub.base.records import SEALED, SEED, Split, Task
 from rsihub.evidence.workspace.audit import Audit, Replay
 from rsihub.evidence.workspace.details import renewed_in
 from rsihub.evidence.workspace.rescore import rescore
@@ -23,6 +23,7 @@ from rsihub.measure.bench import Bench
 from rsihub.measure.conditions import differences, scorer_model
 from rsihub.measure.opening import open_bench
 from rsihub.measure.pairs import Pair, Purpose
+from rsihub.measure.scores import is_outdated
 from rsihub.measure.stops import AtFirstLoss
 from rsihub.recipe.load import load_recipe
 from rsihub.recipe.scoring import Grader
@@ -118,8 +119,7 @@ async def _as_graded_today(
 ) -> events.Tried:
     """A score of an earlier revision of the scorer is no measure for a new answer."""
     task, scorer = tasks[trial.task], Grader(bench.runner.recipe.tasks.scorer.instance)
-    is_outdated = trial.revision < scorer.traits.revision and not task.folder
-    if not is_outdated or trial.outcome is not Outcome.FINISHED:
+    if not is_outdated(trial, task, scorer.traits.revision):
         return trial
     output = workspace.ledger.get(trial.details, TrialDetails).output
     return attrs.evolve(trial, score=(await bench.runner.score(task, output, SEALED)).value)
